@@ -1,0 +1,225 @@
+"""Decide what each column of words holds: numbers, dates, truth values or text.
+
+The distinct words of all columns are examined once, together. A column is then a vector of
+indices into those words, so that neither many rows nor many columns make this slow.
+"""
+
+from collections import defaultdict
+
+import numpy as np
+import polars as pl
+
+from riata.tables.files.dates import DATE_LIKE, read_dates
+from riata.tables.files.numbers import (
+    LARGEST_EXACT,
+    MARK_NAMES,
+    OTHER_MARK,
+    find_decimal,
+    split_numbers,
+)
+from riata.tables.files.table import Request, Table
+from riata.tables.names import list_names
+
+MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "NaT", "\\N",
+           "#N/A", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]  # fmt: skip
+# These can be real levels of a text column, so they are gaps only among numbers or dates.
+MISSING_NUMBER = ["none", "missing", "na", "n.a.", "n/a", "nan", "null", "nil",
+                  "?", ".", "..", "...", "-", "--", "\u2013", "\u2014"]  # fmt: skip
+FEW_LEVELS = 10
+
+
+def number_column(name: str, values: np.ndarray) -> pl.Series:
+    """Floats, in which NaN is a gap, as Int64 if all are whole and otherwise as Float64."""
+    column = pl.Series(name, values, nan_to_null=True)
+    fractional = (np.floor(values) < values).any() or (np.abs(values) >= LARGEST_EXACT).any()
+    return column if fractional else column.cast(pl.Int64)
+
+
+def assemble(
+    columns: dict[str, pl.Series],
+    rows: np.ndarray,
+    request: Request,
+    row_word: str,
+    decimal: str | None,
+) -> Table:
+    """The table of these columns, of which the Categorical ones are yet to be given a type."""
+    if not len(rows):
+        raise ValueError("It has column names but no rows.")
+    unread = {name: column for name, column in columns.items() if column.dtype == pl.Categorical}
+    remarks: dict[str, list[str]] = defaultdict(list)
+    problems = {}
+    if unread:
+        reader = _WordReader(list(unread.values()), rows, request, row_word, decimal, remarks)
+        decimal = reader.decimal
+        for name, column in unread.items():
+            try:
+                columns[name] = reader.typed(name, column)
+            except ValueError as problem:
+                problems[name] = problem
+    if problems:
+        first, *others = problems
+        also = f" Also check {list_names(others)}." if others else ""
+        raise ValueError(f"{problems[first]}{also}")
+
+    named, explained = set(request.named), set(remarks.get(_UNUSED_DATES, ()))
+    for name, column in list(columns.items()):
+        if column.null_count() == len(rows) and name not in named:
+            del columns[name]
+            if name not in explained:
+                remarks["Left out empty columns: {}."].append(name)
+    if decimal == "," and not request.decimal:
+        request.notices.append("Read commas in numbers as decimal marks.")
+    request.notices.extend(text.replace("{}", list_names(names)) for text, names in remarks.items())
+    return Table(list(columns), rows, row_word, request.notices, frame=pl.DataFrame(columns))
+
+
+_UNUSED_DATES = "Left out dates that cannot all be read in one way: {}."
+
+
+class _WordReader:
+    """What every distinct word could mean, in arrays whose entry 0 stands for an empty cell."""
+
+    def __init__(
+        self,
+        columns: list[pl.Series],
+        rows: np.ndarray,
+        request: Request,
+        row_word: str,
+        decimal: str | None,
+        remarks: dict[str, list[str]],
+    ) -> None:
+        self.rows, self.request, self.row_word, self.remarks = rows, request, row_word, remarks
+        self.named, self.targets = set(request.named), set(request.target)
+        self.as_text, self.as_numbers = set(request.text_columns), set(request.number_columns)
+
+        distinct = pl.concat([column.unique() for column in columns]).unique().drop_nulls()
+        tidy = distinct.cast(pl.String).str.normalize("NFC").str.strip_chars()
+        self.words = words = pl.concat([pl.Series([""]), tidy]).unique().sort()
+        codes = distinct.to_physical().to_numpy()
+        self.empty_code = int(codes.max(initial=0)) + 1
+        self.word_of_code = np.zeros(self.empty_code + 1, dtype=np.uint32)
+        self.word_of_code[codes] = tidy.cast(pl.Enum(words)).to_physical().to_numpy()
+
+        lower = words.str.to_lowercase()
+        self.missing = words.is_in([*MISSING, *request.missing_values]).to_numpy()
+        self.missing_number = lower.is_in(MISSING_NUMBER).to_numpy()
+        self.true, self.false = (lower == "true").to_numpy(), (lower == "false").to_numpy()
+        self.code = words.str.contains(r"^(?:0[0-9]+|[0-9]{16,})$").to_numpy()
+        self.date_like = words.str.contains(DATE_LIKE).to_numpy()
+        self.decimal = decimal or find_decimal(words)
+        numbers = split_numbers(words)
+        self.value = {mark: numbers[mark].to_numpy() for mark in OTHER_MARK}
+        self.number_like = ~(np.isnan(self.value["."]) & np.isnan(self.value[","]))
+        self.units = numbers["unit"].unique().sort()  # The first is "", no unit.
+        self.unit = numbers["unit"].cast(pl.Enum(self.units)).to_physical().to_numpy()
+
+    def typed(self, name: str, column: pl.Series) -> pl.Series:
+        cells = self.word_of_code[column.to_physical().fill_null(self.empty_code).to_numpy()]
+        cells[self.missing[cells]] = 0
+        levels, counts = np.unique(cells[cells > 0], return_counts=True)
+        if name not in self.as_text:
+            firm = ~self.missing_number[levels]
+            for reading in (self._numbers, self._dates, self._truth_values):
+                typed = reading(name, cells, levels[firm], counts[firm])
+                if typed is not None:
+                    if not firm.all():
+                        gaps = list_names(self.words.gather(levels[~firm]).to_list())
+                        self.remarks[f"Took {gaps} for a missing value in {{}}."].append(name)
+                    return typed
+        enum = pl.Enum(self.words.gather(levels))
+        return enum.categories.cast(enum).gather(self._positions(cells, levels))
+
+    def _numbers(
+        self, name: str, cells: np.ndarray, levels: np.ndarray, counts: np.ndarray
+    ) -> pl.Series | None:
+        required = name in self.as_numbers
+        like = self.number_like[levels]
+        if not (required or like.any()):
+            return None
+        units = self.unit[levels]
+        unit = int(np.bincount(units[like & (units > 0)], minlength=1).argmax())
+        symbol = self.units[unit]
+        # Only money is commonly written both with and without its unit.
+        is_word = symbol[:1].isalpha() and not symbol.endswith("$")
+        fits = like & ((units == unit) | ((units == 0) & (not is_word) & (symbol != "%")))
+        if not required:
+            if not fits.all():
+                many = like.sum() > max(FEW_LEVELS, (~like).sum())
+                if is_word and (units[like] > 0).all():  # "2 Story" and "12 High" are not amounts.
+                    if fits.sum() <= max(FEW_LEVELS, len(levels) / 2):
+                        return None
+                elif not many and 2 * counts[like].sum() < counts.sum():
+                    return None
+            if self.code[levels].any() and not unit and name not in self.targets:
+                values = self.value["."][levels[like]]
+                if (np.floor(values) == values).all():
+                    self.remarks[
+                        "Kept as text the codes with zeros in front or over 15 digits: {}. "
+                        "--numeric reads them as numbers."
+                    ].append(name)
+                    return None
+        if not fits.all():
+            if counts[fits].sum() < counts[like & ~fits].sum():
+                fits = like & ~fits  # Blame the rarer spelling.
+            remedy = "Correct it, or pass --missing-values with it if it means a gap"
+            if not required:
+                remedy += (
+                    ". If the column is not numbers, pass --categorical or --drop with its name"
+                )
+            raise self._fault(name, cells, levels[~fits], f"among numbers. {remedy}.")
+
+        values = self.value[self.decimal or "."]
+        if self.decimal is None:
+            unsure = values[levels] != self.value[","][levels]
+            fault = "which is another number with a decimal comma than with a decimal point"
+        else:
+            unsure = np.isnan(values[levels])
+            fault = f"but the file's numbers were read with a decimal {MARK_NAMES[self.decimal]}"
+        if unsure.any():
+            remedy = "Pass --decimal , or --decimal . to choose, or --categorical if it is a code"
+            raise self._fault(name, cells, levels[unsure], f"{fault}. {remedy}.")
+        if symbol == "%":
+            self.remarks["Read percentages as fractions in {}."].append(name)
+        elif symbol:
+            self.remarks[f"Read the numbers without their unit {symbol!r} in {{}}."].append(name)
+        return number_column(name, values[cells])
+
+    def _dates(
+        self, name: str, cells: np.ndarray, levels: np.ndarray, counts: np.ndarray
+    ) -> pl.Series | None:
+        if 2 * counts[self.date_like[levels]].sum() <= counts.sum():
+            return None
+        dates, *rival = read_dates(self.words.gather(levels), self.request.date_order)
+        unread = dates.is_null().to_numpy()
+        if 4 * counts[unread].sum() > counts.sum():
+            return None
+        if not (rival or unread.any()):
+            return dates.gather(self._positions(cells, levels))
+        if name not in self.named:
+            self.remarks[_UNUSED_DATES].append(name)
+            return dates.clear(len(cells))
+        if unread.any():
+            raise self._fault(name, cells, levels[unread], "among dates. Write it like the others.")
+        fault = "which could have the day or the month first. Pass --date-order dmy or mdy."
+        raise self._fault(name, cells, levels[(dates != rival[0]).to_numpy()], fault)
+
+    def _truth_values(
+        self, name: str, cells: np.ndarray, levels: np.ndarray, counts: np.ndarray
+    ) -> pl.Series | None:
+        if not (len(levels) and (self.true[levels] | self.false[levels]).all()):
+            return None
+        return pl.Series(self.true[levels]).gather(self._positions(cells, levels))
+
+    @staticmethod
+    def _positions(cells: np.ndarray, levels: np.ndarray) -> pl.Series:
+        """Where each cell's word is among the sorted levels, or null."""
+        positions = np.searchsorted(levels, cells)
+        absent = np.append(levels, -1)[positions] != cells
+        return pl.Series(positions).scatter(np.flatnonzero(absent), None)
+
+    def _fault(self, name: str, cells: np.ndarray, bad: np.ndarray, fault: str) -> ValueError:
+        first = np.isin(cells, bad).argmax()
+        word = self.words[int(cells[first])][:60]
+        return ValueError(
+            f"On {self.row_word} {self.rows[first]}, column {name!r} has {word!r} {fault}"
+        )

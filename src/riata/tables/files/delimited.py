@@ -1,0 +1,201 @@
+"""CSV and its kin. Polars splits regular stretches of text, and the csv module all others."""
+
+import csv
+import io
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from riata.tables.files.grid import read_grid
+from riata.tables.files.layout import HEAD_ROWS, Block, Row, find_header
+from riata.tables.files.table import Request, Table
+
+SEPARATORS = "\t;|,"  # A tie goes to the first: commas are the likeliest to be part of a value.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250",
+             "cp1251", "cp932", "cp949", "gb18030")  # fmt: skip
+BLOCK_SIZE = 1 << 22
+HEAD_SIZE = 1 << 18
+MAX_LINE = 1 << 26
+
+
+def read_delimited(file: IO[bytes], request: Request) -> Table:
+    encoding = request.encoding or _encoding(file, request.notices)
+    try:
+        stream = io.TextIOWrapper(file, encoding)
+    except LookupError:
+        raise ValueError(f"--encoding {encoding!r} is unknown. Try utf-8 or cp1252.") from None
+    try:
+        return _read_text(stream, request)
+    except UnicodeError as error:
+        raise ValueError(
+            f"It is not all {encoding} text. Pass --encoding, or save it as UTF-8."
+        ) from error
+    finally:
+        stream.detach()
+
+
+def _encoding(file: IO[bytes], notices: list[str]) -> str:
+    """The encoding, judged by the first lines that are not plain ASCII."""
+    file.seek(0)
+    while block := file.read(BLOCK_SIZE) + file.readline(HEAD_SIZE):
+        if not block.isascii() or b"\0" in block[:4]:
+            break
+    else:
+        return "utf-8"
+
+    import chardet
+
+    if b"\0" not in block[:64] and not block.startswith((b"\xff\xfe", b"\xfe\xff")):
+        block = b"\n".join(line for line in block.splitlines() if not line.isascii())
+    encoding = chardet.detect(block, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
+        raise ValueError("It is not CSV, Parquet, Excel, svmlight, npy or npz.")
+    if not encoding.lower().startswith("utf"):
+        notices.append(f"Read the text as {encoding}. If letters look wrong, pass --encoding.")
+    return encoding
+
+
+def _read_text(stream: IO[str], request: Request) -> Table:
+    lines = _head_lines(stream, at_least=(request.header or 0) + 5)
+    separator = request.separator or max(SEPARATORS, key=lambda s: _regularity(lines, s))
+    rows = _rows(_from_line(1, stream), separator, 1)
+    head = [row for row in _until(rows, len(lines)) if row.filled]
+    header = find_header(head, request, "line")
+    start = _last_line(header) + 1
+    width = len(header.cells)
+    short: set[int] = set()
+
+    def blocks() -> Iterator[Block]:
+        line = start
+        source = _from_line(line, stream)
+        # Each block costs something for each column, so wide tables take larger ones.
+        while text := stream.read(max(BLOCK_SIZE, 2000 * width)) + _line(stream):
+            block = _split_regular(text, separator, width, line)
+            if block is None:
+                own = io.StringIO(text).readlines()
+                # A quoted value may run on past the end of this text.
+                rows = _rows(itertools.chain(own, source), separator, line)
+                found = list(_until(rows, line + len(own) - 1))
+                block = Block.of([_fitted(row, width, short) for row in found if row.filled], width)
+                line = _last_line(found[-1]) + 1
+            else:
+                line += len(block.lines)
+            yield block
+
+    body = [row for row in head if row.line >= start]
+    table = read_grid(header, body, blocks, request, "line", "." if separator == "," else None)
+    padded = table.rows[np.isin(table.rows, list(short))]
+    if len(padded):
+        if padded[0] == table.rows[-1]:
+            raise ValueError(
+                f"Only the last row, on line {padded[0]}, has fewer than {width} fields, as if the "
+                "file were cut off. Complete the row, or pass --footer 1 to skip it."
+            )
+        request.notices.append(
+            f"Rows with fewer than {width} fields were taken to lack their last values: "
+            f"{len(padded):,}, the first on line {padded[0]}."
+        )
+    return table
+
+
+def _line(stream: IO[str]) -> str:
+    line = stream.readline(MAX_LINE)
+    if len(line) == MAX_LINE:
+        raise ValueError(f"A line is longer than the limit of {MAX_LINE:,} characters.")
+    return line
+
+
+def _from_line(number: int, stream: IO[str]) -> Iterator[str]:
+    """Move the stream to the start of a line, and give the lines from there on."""
+    stream.seek(0)
+    if stream.read(1) != "\ufeff":
+        stream.seek(0)
+    for _ in range(number - 1):
+        _line(stream)
+    return iter(lambda: _line(stream), "")
+
+
+def _head_lines(stream: IO[str], at_least: int) -> list[str]:
+    lines, size = [], 0
+    for line in _from_line(1, stream):
+        lines.append(line)
+        size += len(line)
+        if len(lines) >= at_least + HEAD_ROWS or (len(lines) >= at_least and size > HEAD_SIZE):
+            break
+    return lines
+
+
+def _regularity(lines: list[str], separator: str) -> int:
+    """How many rows this separator splits into one and the same number of fields."""
+    try:
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+    except csv.Error:
+        return 0
+
+
+def _split_regular(text: str, separator: str, width: int, line: int) -> Block | None:
+    """Split text that has one full row on every line, or return None."""
+    if separator == " " or ('"' in text and f'{separator} "' in text):
+        return None
+    # One more field on each line shows the rows that are short, which Polars would pad unseen.
+    data = text.encode() if text.endswith("\n") else f"{text}\n".encode()
+    marked = data.replace(b"\n", f"{separator}0\n".encode())
+    count = (len(marked) - len(data)) // 2
+    schema = {str(j): pl.String for j in range(width + 1)}
+    try:
+        cells = pl.read_csv(marked, has_header=False, separator=separator, schema=schema)
+    except pl.exceptions.PolarsError:
+        return None
+    if cells.height != count or cells.drop_in_place(str(width)).has_nulls():
+        return None
+    return Block(np.arange(line, line + count), cells)
+
+
+def _rows(lines: Iterable[str], separator: str, line: int) -> Iterator[Row]:
+    """The rows in `lines`, the first of which has the number `line`."""
+    lines, raw = itertools.tee(lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    done = 0
+    try:
+        for cells in reader:
+            own = list(itertools.islice(raw, reader.line_num - done))
+            if len(own) > 1 or (cells and cells[-1].endswith("\n")):
+                # Stray quotes are forgiven within a line, but must not swallow the next ones.
+                next(csv.reader(own, reader.dialect, strict=True))
+            yield Row(line + done, cells)
+            done = reader.line_num
+    except csv.Error as error:
+        raise ValueError(
+            f"Line {line + done} seems to open a quote that is not closed ({error}). "
+            'Close it, and write a quote inside a value as "".'
+        ) from error
+
+
+def _last_line(row: Row) -> int:
+    return row.line + "".join(row.cells).count("\n")
+
+
+def _until(rows: Iterator[Row], line: int) -> Iterator[Row]:
+    """The rows up to the one that covers `line`, without reading beyond it."""
+    for row in rows:
+        yield row
+        if _last_line(row) >= line:
+            return
+
+
+def _fitted(row: Row, width: int, short: set[int]) -> Row:
+    """The row, noted in `short` if it has too few fields and refused if it has too many."""
+    if len(row.cells) < width:
+        short.add(row.line)
+    elif extra := Row(row.line, row.cells[width:]).filled:
+        raise ValueError(
+            f"Line {row.line} has {len(row.cells)} fields and the header has {width}, which leaves "
+            f"{extra[0][:60]!r} without a column. Put quotes around values that contain the "
+            "separator, or pass --separator or --header."
+        )
+    return row
