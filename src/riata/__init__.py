@@ -1,3 +1,44 @@
 """The Lasso and its family: exact by default, and fast."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 __version__ = "0.1.0"
+
+# Names are imported on first use: Numba and scikit-learn each take most of a second to load.
+_HOMES = {
+    "fit": "api.fitting",
+    "fit_path": "api.fitting",
+    "cross_validate": "api.validation",
+    "Options": "api.options",
+    "Fit": "api.results",
+    "Path": "api.results",
+    "CrossValidation": "api.results",
+    "ConvergenceWarning": "api.warnings",
+    "SelectionWarning": "api.warnings",
+    "SeparationError": "solvers.unpenalised",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from riata.api.fitting import fit as fit
+    from riata.api.fitting import fit_path as fit_path
+    from riata.api.options import Options as Options
+    from riata.api.results import CrossValidation as CrossValidation
+    from riata.api.results import Fit as Fit
+    from riata.api.results import Path as Path
+    from riata.api.validation import cross_validate as cross_validate
+    from riata.api.warnings import ConvergenceWarning as ConvergenceWarning
+    from riata.api.warnings import SelectionWarning as SelectionWarning
+    from riata.solvers.unpenalised import SeparationError as SeparationError
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'riata' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"riata.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

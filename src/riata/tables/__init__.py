@@ -1,1 +1,1 @@
-"""Files and data frames to designs; the model file."""
+"""Files and data frames to designs, and fitted models to files."""

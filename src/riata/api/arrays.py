@@ -1,0 +1,41 @@
+"""Checks of numeric arguments, with messages that name the argument and the place."""
+
+from typing import Any
+
+import numpy as np
+
+from riata.runtime.arrays import Bools, Floats
+
+
+def real_array(name: str, values: Any) -> np.ndarray:
+    """An array of real numbers in its own dtype, copied only if it has to be."""
+    if np.ma.is_masked(values):
+        values = np.ma.filled(values.astype(float), np.nan)
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "OUS":
+            array = array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold only numbers, in a regular shape: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
+
+
+def per_row(name: str, values: Any, n: int) -> Floats:
+    """Finite numbers given as (n,) or (n, width), in the shape (width, n)."""
+    array = real_array(name, values)
+    if array.ndim not in (1, 2) or not array.size:
+        raise ValueError(f"{name} must have one entry a row, but has shape {array.shape}")
+    if len(array) != n:
+        raise ValueError(f"{name} has {len(array)} rows, but X has {n}")
+    array = np.ascontiguousarray(array.reshape(n, -1).T, float)
+    require(name, np.isfinite(array), "is NaN or infinite")
+    return array if array.flags.writeable else array.copy()
+
+
+def require(name: str, is_fine: Bools, complaint: str, unit: str = "row") -> None:
+    """Raise at the first position, along the last axis, where something is not fine."""
+    if not is_fine.all():
+        position = np.atleast_2d(is_fine).all(axis=0).argmin()
+        raise ValueError(f"{name} {complaint} in {unit} {position}")

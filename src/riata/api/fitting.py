@@ -1,0 +1,92 @@
+"""`fit` and `fit_path`."""
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from riata.api.options import Options, number, whole_number
+from riata.api.request import Request, read_alphas, read_request
+from riata.api.results import Fit, Path
+from riata.api.warnings import warn_if_unproven
+from riata.runtime.arrays import Floats
+from riata.runtime.progress import Progress
+from riata.selection.size import solve_for_size
+from riata.solvers.grid import automatic_grid
+from riata.solvers.path import solve_path
+from riata.solvers.problem import Problem, set_up
+from riata.solvers.solution import Solution
+
+
+def fit(
+    X: Any,
+    y: Any,
+    alpha: float | None = None,
+    *,
+    n_features: int | None = None,
+    **options: Unpack[Options],
+) -> Fit:
+    """Fit one model, at a given `alpha` or with exactly `n_features` selected.
+
+    `riata.Options` lists the keyword options.
+
+    >>> import riata
+    >>> model = riata.fit([[0, 1], [1, 0], [2, 0], [3, 1]], [1, 3, 5, 7], alpha=0.1)
+    >>> model.support
+    array([0])
+    """
+    if (alpha is None) == (n_features is None):
+        raise TypeError(
+            "give either alpha or n_features. To have alpha chosen, use cross_validate."
+        )
+    request = read_request(X, y, options)
+    if n_features is None:
+        return _path(request, np.array([number("alpha", alpha)]))[0]
+    size = read_size(n_features, request)
+    with request.running():
+        problem = set_up(request.task, 100, size)
+        solution = solve_for_size(problem, size, request.limits)
+    warn_if_unproven(solution.gaps, request.limits.tol, 2)
+    return as_path(request, problem, solution)[0]
+
+
+def fit_path(X: Any, y: Any, alphas: Any = 100, **options: Unpack[Options]) -> Path:
+    """Fit the models at many alphas, from the largest down.
+
+    `alphas` is the values themselves, or how many to space evenly in log between the alpha that
+    empties the model and 1e-4 of it (1e-2 with fewer rows than columns). `riata.Options` lists the
+    keyword options.
+
+    >>> import riata
+    >>> riata.fit_path([[0, 1], [1, 0], [2, 0], [3, 1]], [1, 3, 5, 8], alphas=3).sizes
+    array([0, 2, 2])
+    """
+    return _path(read_request(X, y, options), read_alphas(alphas))
+
+
+def _path(request: Request, alphas: Floats | int) -> Path:
+    limits = request.limits
+    with request.running():
+        problem = set_up(request.task, alphas, limits.max_features)
+        grid = automatic_grid(problem, alphas, limits) if isinstance(alphas, int) else alphas
+        with Progress("path", len(grid)) as progress:
+            solution = solve_path(problem, grid, limits, progress)
+    if not len(solution.alphas):
+        raise ValueError(
+            f"alpha = {grid[0]:.6g} already selects more than max_features = {limits.max_features}"
+        )
+    warn_if_unproven(solution.gaps, limits.tol, 3)
+    return as_path(request, problem, solution)
+
+
+def read_size(n_features: Any, request: Request) -> int:
+    size, p = whole_number("n_features", n_features, 0), request.task.design.shape[1]
+    if size > p:
+        raise ValueError(f"n_features is {size}, but X has only {p} columns")
+    if request.limits.max_features is not None and size > request.limits.max_features:
+        raise ValueError(f"n_features is {size}, but max_features is {request.limits.max_features}")
+    return size
+
+
+def as_path(request: Request, problem: Problem, solution: Solution) -> Path:
+    is_cox = problem.task.family.name == "cox"
+    return Path(request.context(problem), solution, problem.task if is_cox else None)

@@ -1,0 +1,119 @@
+"""The options that `fit`, `fit_path` and `cross_validate` share, declared and checked once."""
+
+import difflib
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any, TypedDict
+
+import numpy as np
+
+
+class Options(TypedDict, total=False):
+    """Keyword options.
+
+    family: "gaussian", "binomial", "multinomial", "poisson" or "cox".
+    l1_ratio: 1 is the Lasso, 0 is ridge, and between lies the elastic net.
+    standardize: penalise each coefficient in units of its column's standard deviation.
+    fit_intercept: fit an unpenalised intercept.
+    sample_weight: one weight a row; an integer weight acts as repeating the row.
+    offset: added to the linear predictor, with no coefficient.
+    penalty_factor: one factor a column; 0 leaves it unpenalised and `inf` leaves it out.
+    bounds: (lower, upper), scalars or one a column, in the columns' own units, containing 0.
+    feature_groups: one label a column; a group enters or leaves whole.
+    joint: select a column for all outputs at once. The default for several Gaussian responses.
+    ties: "efron" or "breslow", for tied times in a Cox model.
+    max_features: end the path before more than this many columns are selected.
+    solver: "auto".
+    tol: the bound on the relative duality gap.
+    max_iter: the cap on sweeps, or on changes of the active set, at one alpha.
+    random_state: the seed, wherever randomness enters.
+    n_jobs: threads to use. None or -1 is all cores.
+    """
+
+    family: str
+    l1_ratio: Any
+    standardize: bool
+    fit_intercept: bool
+    sample_weight: Any
+    offset: Any
+    penalty_factor: Any
+    bounds: tuple[Any, Any] | None
+    feature_groups: Any
+    joint: bool | None
+    ties: str
+    max_features: int | None
+    solver: str
+    tol: float
+    max_iter: int
+    random_state: Any
+    n_jobs: int | None
+
+
+DEFAULTS: Options = {
+    "family": "gaussian",
+    "l1_ratio": 1.0,
+    "standardize": True,
+    "fit_intercept": True,
+    "sample_weight": None,
+    "offset": None,
+    "penalty_factor": None,
+    "bounds": None,
+    "feature_groups": None,
+    "joint": None,
+    "ties": "efron",
+    "max_features": None,
+    "solver": "auto",
+    "tol": 1e-6,
+    "max_iter": 100_000,
+    "random_state": 0,
+    "n_jobs": None,
+}
+
+
+def with_defaults(given: Options) -> Options:
+    """All the options, with those that need no data checked."""
+    for name, value in given.items():
+        if name not in DEFAULTS:
+            close = difflib.get_close_matches(name, DEFAULTS, 1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            raise TypeError(f"there is no option {name!r}.{hint}")
+        if value is not DEFAULTS.get(name):
+            _check(name, value)
+    return DEFAULTS | given
+
+
+def _check(name: str, value: Any) -> None:
+    match name:
+        case "standardize" | "fit_intercept" | "joint" if not isinstance(value, bool | np.bool_):
+            raise ValueError(f"{name} must be True or False, not {value!r}")
+        case "ties":
+            one_of(name, value, ("efron", "breslow"))
+        case "solver":
+            one_of(name, value, ("auto",))
+        case "max_features":
+            whole_number(name, value, 0)
+        case "max_iter":
+            whole_number(name, value, 1)
+        case "n_jobs" if not isinstance(value, Integral) or value == 0:
+            raise ValueError(f"n_jobs must be a whole number other than 0, or None, not {value!r}")
+        case "tol" if not (isinstance(value, Real) and 0 < float(value) < np.inf):
+            raise ValueError(f"tol must be a positive number, not {value!r}")
+
+
+def one_of(name: str, value: Any, allowed: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in allowed:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+    return value
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def number(name: str, value: Any, most: float = np.inf) -> float:
+    if not (isinstance(value, float | Real) and 0 <= float(value) <= most and value != np.inf):
+        limits = "at least 0" if most == np.inf else f"from 0 to {most:g}"
+        raise ValueError(f"{name} must be a finite number {limits}, not {value!r}")
+    return float(value)

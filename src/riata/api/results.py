@@ -1,0 +1,204 @@
+"""What the public functions return."""
+
+import operator
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from riata.api.arrays import real_array
+from riata.api.prediction import from_link, predict
+from riata.families.base import Measure
+from riata.families.cox import Cox
+from riata.families.registry import FAMILIES
+from riata.runtime.arrays import Floats, Ints
+from riata.selection.rules import Curve
+from riata.solvers.solution import Solution
+from riata.solvers.task import Task
+from riata.tables.model import Baseline, Context
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """The model at one alpha, with coefficients in the units of the data."""
+
+    context: Context
+    solution: Solution
+    baseline: Baseline | None = None
+
+    @property
+    def alpha(self) -> float:
+        return float(self.solution.alphas[0])
+
+    @cached_property
+    def coef(self) -> Floats:
+        """Shape (p,), or (outputs, p) for several responses or classes."""
+        coef = np.zeros(self.solution.intercepts.size * self.context.n_columns)
+        coef[self.solution.indices] = self.solution.values
+        return coef.reshape(-1, self.context.n_columns) if self.context.has_outputs else coef
+
+    @property
+    def intercept(self) -> Any:
+        intercepts = self.solution.intercepts[0]
+        return intercepts.copy() if self.context.has_outputs else float(intercepts[0])
+
+    @property
+    def support(self) -> Ints:
+        """The indices of the selected columns, sorted."""
+        return np.unique(self.solution.indices % self.context.n_columns)
+
+    @property
+    def gap(self) -> float:
+        """The objective is within this share of the best possible."""
+        return float(self.solution.gaps[0])
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        """The labels, sorted. A binomial model gives the probability of the second."""
+        return self.context.classes
+
+    @property
+    def deviance_ratio(self) -> float:
+        """The share of the empty model's deviance explained on the training rows: R^2, if Gaussian."""
+        null_loss = self.context.null_loss
+        return float(1 - self.solution.losses[0] / null_loss) if null_loss else 0.0
+
+    def predict(self, X: Any, offset: Any = None, kind: str = "mean") -> np.ndarray:
+        """The "mean" (a probability, a count, a relative hazard), the "link" or the "class"."""
+        return predict(self.context, self.solution, X, offset, kind)[0]
+
+    def save(self, file: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, which `riata.load` reads back."""
+        from riata.tables.model_file import write_model
+
+        write_model(file, self.context, self.solution, self.baseline)
+
+    def survival(self, X: Any, times: Any = None, offset: Any = None) -> Floats:
+        """For a Cox model, each row's chance of surviving past each time, as (rows, times).
+
+        The default times are those of the training events, `baseline.times`.
+        """
+        if self.baseline is None:
+            raise ValueError(f"survival curves need family='cox', not {self.context.family!r}")
+        known, log_hazard = self.baseline
+        if times is not None:
+            times = np.atleast_1d(real_array("times", times))
+            if times.ndim > 1 or np.isnan(times).any():
+                raise ValueError("times must be a list of numbers, none of them NaN")
+            log_hazard = np.append(-np.inf, log_hazard)[known.searchsorted(times, side="right")]
+        return np.exp(-Cox.mean(self.predict(X, offset, "link")[:, None] + log_hazard))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path:
+    """Models at decreasing alphas. `path[i]` is a `Fit`."""
+
+    context: Context
+    solution: Solution
+    # A Cox path keeps its data, since a baseline hazard for every alpha could be larger still.
+    survival_task: Task | None = None
+
+    @property
+    def alphas(self) -> Floats:
+        return self.solution.alphas
+
+    @cached_property
+    def coefs(self) -> sp.csr_array:
+        """Shape (alphas, outputs x p)."""
+        solution = self.solution
+        shape = len(self), solution.intercepts.shape[1] * self.context.n_columns
+        starts = np.append(0, solution.counts.cumsum())
+        return sp.csr_array((solution.values, solution.indices, starts), shape=shape, copy=True)
+
+    @property
+    def intercepts(self) -> Floats:
+        intercepts = self.solution.intercepts
+        return intercepts if self.context.has_outputs else intercepts[:, 0]
+
+    @property
+    def gaps(self) -> Floats:
+        return self.solution.gaps
+
+    @property
+    def sizes(self) -> Ints:
+        """How many columns are selected at each alpha."""
+        return self.solution.sizes
+
+    def __len__(self) -> int:
+        return len(self.alphas)
+
+    def __iter__(self) -> Iterator[Fit]:
+        return (self[position] for position in range(len(self)))
+
+    def __getitem__(self, position: int) -> Fit:
+        position = range(len(self))[operator.index(position)]
+        solution = self.solution if len(self) == 1 else self.solution.part(position, position + 1)
+        task = self.survival_task
+        if task is None:
+            return Fit(self.context, solution)
+        rows = task.weighted_rows()
+        family = task.family.on_rows(rows, task.family.weights[rows])
+        assert isinstance(family, Cox)
+        return Fit(self.context, solution, Baseline(*family.baseline(solution.link(task, rows)[0])))
+
+    def predict(self, X: Any, offset: Any = None, kind: str = "mean") -> np.ndarray:
+        """As `Fit.predict`, with a first axis for the alphas."""
+        return predict(self.context, self.solution, X, offset, kind)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation:
+    """Held-out scores along a path, and the model that they choose."""
+
+    path: Path
+    best: Fit
+    curve: Curve
+    measure: str
+    rule: str  # the rule that chose `best`; never "auto"
+    positions: dict[str, int]  # where on the grid each rule lands
+    # Each row's linear predictor, (outputs, n), from the folds that held it out; NaN if none did.
+    held_out_link: Floats
+    by_l1_ratio: dict[float, float]  # the best mean score of each that was tried
+    notes: tuple[str, ...]
+
+    @property
+    def alphas(self) -> Floats:
+        return self.path.alphas
+
+    @property
+    def mean(self) -> Floats:
+        return self.curve.mean
+
+    @property
+    def se(self) -> Floats:
+        return self.curve.se
+
+    @property
+    def alpha_min(self) -> float:
+        return float(self.alphas[self.positions["min"]])
+
+    @property
+    def alpha_1se(self) -> float:
+        return float(self.alphas[self.positions["1se"]])
+
+    @property
+    def l1_ratio(self) -> float:
+        return self.path.context.options["l1_ratio"]
+
+    @property
+    def score(self) -> float:
+        """The held-out score of `best`."""
+        return float(self.mean[self.positions[self.rule]])
+
+    @property
+    def scoring(self) -> Measure:
+        return FAMILIES[self.path.context.family].measures[self.measure]
+
+    @property
+    def predictions(self) -> Floats:
+        """Held-out predictions of the chosen model, shaped like those of `best.predict`."""
+        return from_link(self.path.context, self.held_out_link[None], "mean")[0]

@@ -1,0 +1,136 @@
+"""`cross_validate`."""
+
+import warnings
+from typing import Any, Unpack
+
+import numpy as np
+
+from riata.api.fitting import as_path, read_size
+from riata.api.options import Options, number, one_of
+from riata.api.request import Request, read_alphas, read_labels, read_request
+from riata.api.results import CrossValidation
+from riata.api.warnings import SelectionWarning, warn_if_unproven
+from riata.runtime.progress import Progress
+from riata.selection.cross_validation import CrossValidator, Validated
+from riata.selection.folds import Fold, make_folds
+from riata.selection.rules import RULES
+
+
+def cross_validate(
+    X: Any,
+    y: Any,
+    cv: Any = 10,
+    *,
+    alphas: Any = 100,
+    groups: Any = None,
+    measure: str | None = None,
+    rule: str = "auto",
+    n_features: int | None = None,
+    **options: Unpack[Options],
+) -> CrossValidation:
+    """Choose alpha by held-out accuracy, and fit that model on all rows.
+
+    cv: a number of shuffled folds, one fold label a row, a scikit-learn splitter, or pairs of
+        training and test indices.
+    alphas: as for `fit_path`. An automatic grid grows by up to two decades if its end scores best.
+    groups: one label a row; rows that share one stay in one fold.
+    measure: "mse" or "mae" for least squares; "deviance", the default, for the other families;
+        "misclassification", "auc" or "concordance" where they apply.
+    rule: "min" takes the best score; "1se" the largest alpha within a standard error of it;
+        "paired" the same with the standard error of the difference. "auto" is "1se", or "paired"
+        where that would give an empty model that is clearly beaten.
+    n_features: in place of a grid, score the model of this size, selecting afresh in each fold.
+
+    `riata.Options` lists the other keyword options. `l1_ratio` may be a list, which is then tuned.
+
+    >>> import numpy as np, riata
+    >>> X = np.random.default_rng(0).standard_normal((100, 20))
+    >>> noise = np.random.default_rng(1).standard_normal(100)
+    >>> riata.cross_validate(X, 3 * X[:, 4] + noise).best.support
+    array([4])
+    """
+    given = options.pop("l1_ratio", 1.0)
+    ratios = [number("l1_ratio", ratio, 1) for ratio in (given if np.ndim(given) else [given])]
+    if not ratios:
+        raise ValueError("l1_ratio is an empty list")
+    request = read_request(X, y, options)
+    task, limits, grid = request.task, request.limits, read_alphas(alphas)
+    measures = task.family.measures
+    measure = next(iter(measures)) if measure is None else one_of("measure", measure, measures)
+    one_of("rule", rule, RULES)
+    size = None if n_features is None else read_size(n_features, request)
+    if size is not None:
+        limits = limits._replace(max_features=size)
+    if hasattr(cv, "split") and not isinstance(cv, str):
+        cv = cv.split(X, y) if groups is None else cv.split(X, y, groups)
+    if groups is not None:
+        groups = read_labels("groups", groups, task.design.shape[0], "row")
+    folds, notes = _usable(make_folds(cv, groups, task, request.options["random_state"]), request)
+
+    fits = len(ratios) * (len(folds) + 1) * (grid if isinstance(grid, int) else len(grid))
+    with request.running(), Progress("cross-validation", fits) as progress:
+        validator = CrossValidator(task, folds, measures[measure], grid, limits, progress)
+        chosen: Validated | None = None
+        by_l1_ratio, gaps = {}, []
+        for ratio in ratios:
+            tried = task._replace(l1_ratio=ratio)
+            found = validator.along_grid(tried) if size is None else validator.at_size(tried, size)
+            by_l1_ratio[ratio] = float(found.curve.mean[found.curve.errors.argmin()])
+            gaps += [found.solution.gaps, *(fit.gaps for fit in found.fits)]
+            if chosen is None or found.curve.errors.min() < chosen.curve.errors.min():
+                chosen = found
+        assert chosen is not None
+        is_empty = chosen.solution.counts <= len(chosen.problem.penalty.free)
+        positions, automatic = chosen.curve.choices(is_empty)
+        rule = automatic if rule == "auto" else rule
+        link = validator.held_out_link(chosen, positions[rule])
+        path = as_path(request, chosen.problem, chosen.solution)
+        best = path[positions[rule]]
+
+    warn_if_unproven(np.concatenate(gaps), limits.tol, 2)
+    if chosen.best_is_at_edge:
+        notes.append(_edge_note(chosen))
+    result = path, best, chosen.curve, measure, rule, positions, link, by_l1_ratio, tuple(notes)
+    return CrossValidation(*result)
+
+
+def _usable(folds: list[Fold], request: Request) -> tuple[list[Fold], list[str]]:
+    """Without the folds whose training rows lack a class, or have no event or no count."""
+    family, classes = request.task.family, request.response.classes
+    strata = family.strata()
+    if strata is None:
+        return folds, []
+    kept, reason = [], ""
+    for fold in folds:
+        weights = fold.training_weights(family.weights)
+        rows = np.flatnonzero(weights)
+        if not (lack := family.on_rows(rows, weights[rows]).degeneracy()):
+            kept.append(fold)
+        elif classes is None:
+            reason = lack
+        else:
+            absent = np.bincount(strata[rows], minlength=len(classes)).argmin()
+            reason = f"class {classes.tolist()[absent]!r} is absent"
+    if len(kept) == len(folds):
+        return folds, []
+    if len(kept) < min(2, len(folds)):
+        raise ValueError(f"too few folds can be fitted, because {reason} in their training rows")
+    note = (
+        f"{len(folds) - len(kept)} of {len(folds)} folds were left out, because {reason} in their "
+        "training rows."
+    )
+    warnings.warn(note, SelectionWarning, 3)
+    return kept, [note]
+
+
+def _edge_note(validated: Validated) -> str:
+    alphas, errors = validated.solution.alphas, validated.curve.errors
+    note = (
+        f"The best score is at the edge of the grid, alpha = {alphas[-1]:.3g}, even after it was "
+        "extended by two decades: these data need next to no penalty."
+    )
+    a_decade_up = errors[(alphas <= 10.001 * alphas[-1]).argmax()]
+    if a_decade_up - errors[-1] > 1e-3 * abs(errors[-1]):  # A flat end leaves nothing to gain.
+        note += " The score is still improving; give smaller alphas to go on."
+        warnings.warn(note, SelectionWarning, 3)
+    return note

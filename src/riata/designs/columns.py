@@ -1,0 +1,152 @@
+"""A few columns of X in float64: the only form of the data that the inner solvers see."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from riata.runtime.arrays import Floats, Ints
+from riata.runtime.compile import kernel
+from riata.runtime.lanes import LANES, lane, lane_zeros, load, store, to_lanes, zero_like
+from riata.runtime.threads import parallel_ranges
+
+
+def cross_products(left: Floats, right: Floats) -> Floats:
+    """`left @ right.T` on the threads at hand."""
+    product = np.empty((len(left), len(right)), left.dtype)
+
+    def fill(start: int, stop: int) -> None:
+        np.matmul(left, right[start:stop].T, out=product[:, start:stop])
+
+    parallel_ranges(fill, len(right), right.size * (1 + len(left) / 8))
+    return product
+
+
+def self_products(vectors: Floats) -> Floats:
+    """`vectors @ vectors.T` on the threads at hand."""
+
+    def over(start: int, stop: int) -> Floats:
+        part = vectors[:, start:stop]
+        return part @ part.T
+
+    total, *others = parallel_ranges(over, vectors.shape[1], vectors.size * len(vectors) / 32)
+    for other in others:
+        total += other
+    return total
+
+
+def sparse_products(
+    matrix: sp.csr_array, centre: Floats, vectors: Floats, totals: Floats
+) -> Floats:
+    """`vectors @ matrix.T - outer(totals, centre)`."""
+    products = np.empty((len(vectors), matrix.shape[0]))
+    for first in range(0, len(vectors), LANES):
+        part = slice(first, first + LANES)
+        _gather(*_arrays(matrix), to_lanes(vectors[part]), centre, totals[part], products[part])
+    return products
+
+
+def _arrays(matrix: sp.csr_array) -> tuple[Floats, Ints, Ints]:
+    indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+    return matrix.data, indices, matrix.indptr.astype(np.uintp)
+
+
+class DenseColumns(NamedTuple):
+    """Columns as the rows of an array."""
+
+    values: Floats
+
+    def dense(self) -> Floats:
+        return self.values
+
+    def pick(self, which: Ints) -> "DenseColumns":
+        return DenseColumns(self.values[which])
+
+    def combine(self, coefs: Floats) -> Floats:
+        """One linear combination of the columns for each row of `coefs`."""
+        return cross_products(coefs, self.values.T)
+
+    def correlate(self, vectors: Floats) -> Floats:
+        return cross_products(vectors, self.values)
+
+    def gram(self, weights: Floats) -> Floats:
+        return self_products(self.values * np.sqrt(weights))
+
+
+class SparseColumns(NamedTuple):
+    """Columns as the rows of a CSR matrix, each less a constant that is never filled in."""
+
+    values: sp.csr_array
+    centre: Floats
+
+    def dense(self) -> Floats:
+        return self.values.toarray() - self.centre[:, None]
+
+    def pick(self, which: Ints) -> "SparseColumns":
+        return SparseColumns(self.values[which], self.centre[which])
+
+    def combine(self, coefs: Floats) -> Floats:
+        combined = np.empty((len(coefs), self.values.shape[1]))
+        shifts = coefs @ self.centre
+        for first in range(0, len(coefs), LANES):
+            part = slice(first, first + LANES)
+            sums = lane_zeros(self.values.shape[1])
+            _spread(*_arrays(self.values), coefs[part], shifts[part], sums, combined[part])
+        return combined
+
+    def correlate(self, vectors: Floats) -> Floats:
+        return sparse_products(self.values, self.centre, vectors, vectors.sum(axis=1))
+
+    def gram(self, weights: Floats) -> Floats:
+        gram = self.uncentred_gram(weights).toarray()
+        shift = np.outer(self.values @ weights - self.centre * weights.sum() / 2, self.centre)
+        return gram - shift - shift.T
+
+    def uncentred_gram(self, weights: Floats) -> sp.csr_array:
+        values = self.values
+        weighted = values.data * weights[values.indices], values.indices, values.indptr
+        return sp.csr_array(weighted, shape=values.shape) @ values.T
+
+
+Columns = DenseColumns | SparseColumns
+
+
+@kernel
+def _gather(
+    data: Floats,
+    indices: Ints,
+    starts: Ints,
+    pack: Floats,
+    centre: Floats,
+    totals: Floats,
+    out: Floats,
+) -> None:
+    for j in range(len(centre)):
+        total = zero_like(pack)
+        for at in range(starts[j], starts[j + 1]):
+            total += load(pack, indices[at]) * data[at]
+        for v in range(len(out)):
+            out[v, j] = lane(total, v) - totals[v] * centre[j]
+
+
+@kernel
+def _spread(
+    data: Floats,
+    indices: Ints,
+    starts: Ints,
+    coefs: Floats,
+    shifts: Floats,
+    sums: Floats,
+    out: Floats,
+) -> None:
+    pack = np.zeros((coefs.shape[1], LANES))
+    for j in range(len(pack)):
+        for v in range(len(out)):
+            pack[j, v] = coefs[v, j]
+    for j in range(len(pack)):
+        weight = load(pack, j)
+        for at in range(starts[j], starts[j + 1]):
+            store(sums, indices[at], load(sums, indices[at]) + weight * data[at])
+    for i in range(len(sums)):
+        for v in range(len(out)):
+            out[v, i] = sums[i, v] - shifts[v]

@@ -1,0 +1,107 @@
+"""What the solvers and cross-validation ask of a family.
+
+Linear predictors have shape (alphas, outputs, n), so one call serves a whole batch of alphas.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from riata.runtime.arrays import Floats, Ints
+
+
+class Evaluation(NamedTuple):
+    loss: Floats  # (alphas,) half the mean deviance
+    residual: Floats  # (alphas, outputs, n) minus the gradient of the loss
+    # (alphas,) Shrinking the residual by t costs the dual at most (1 - t)^2 times this.
+    pearson: Floats
+
+
+class Curvature(NamedTuple):
+    """The Hessian of the loss at one linear predictor: a diagonal, less a low-rank part.
+
+    For variables with columns Z, each acting on one output, `coupling(Z, outputs)` is the matrix A
+    for which their Hessian is that of the diagonal less A A'.
+    """
+
+    diagonal: Floats  # (outputs, n)
+    coupling: Callable[[Floats, Ints], Floats] | None = None
+    surrogate: Floats | None = None  # The best diagonal where the coupling is too costly.
+
+
+class Measure(NamedTuple):
+    """A score of held-out predictions: `score(family, eta)` gives one number an alpha."""
+
+    label: str
+    score: Callable[..., Floats]
+    higher_is_better: bool = False
+
+
+class Family(ABC):
+    """A loss together with its data: `y` of shape (width, n), and positive weights with sum 1."""
+
+    name: ClassVar[str]
+    measures: ClassVar[Mapping[str, Measure]]  # The first is the default.
+    is_quadratic: ClassVar[bool] = False
+    shift_invariant: ClassVar[bool] = False  # Adding a constant to eta changes nothing.
+
+    def __init__(self, y: Floats, weights: Floats) -> None:
+        self.y = y
+        self.weights = weights
+
+    @property
+    def outputs(self) -> int:
+        return len(self.y)
+
+    @property
+    def magnitude(self) -> float:
+        """The size of the numbers whose difference is a residual, which sets its rounding error."""
+        return 1.0
+
+    def on_rows(self, rows: Ints, weights: Floats) -> Self:
+        """The same loss on some rows, under new weights."""
+        y = self.y if len(rows) == self.y.shape[1] else self.y.take(rows, axis=1)
+        return type(self)(y, weights / weights.sum())
+
+    def strata(self) -> Ints | None:
+        """Labels that folds should each hold their share of."""
+        return None
+
+    def degeneracy(self) -> str | None:
+        """Why no finite model fits these rows, if that is so."""
+        return None
+
+    def null_intercept(self, offset: Floats | None) -> Floats:
+        """The intercepts of the empty model, or a good start for them."""
+        return np.zeros(self.outputs)
+
+    @abstractmethod
+    def evaluate(self, eta: Floats) -> Evaluation: ...
+
+    @abstractmethod
+    def curvature(self, eta: Floats) -> Curvature:
+        """At one linear predictor, of shape (outputs, n)."""
+
+    @staticmethod
+    @abstractmethod
+    def mean(eta: Floats) -> Floats:
+        """The inverse link. Outputs are the last axis but one."""
+
+
+def deviance(family: Family, eta: Floats) -> Floats:
+    return 2 * family.evaluate(eta).loss
+
+
+def squared_error(family: Family, eta: Floats) -> Floats:
+    return np.square(family.mean(eta) - family.y).sum(axis=1) @ family.weights
+
+
+def absolute_error(family: Family, eta: Floats) -> Floats:
+    return np.abs(family.mean(eta) - family.y).sum(axis=1) @ family.weights
+
+
+DEVIANCE = Measure("mean deviance", deviance)
+SQUARED_ERROR = Measure("mean squared error", squared_error)
+ABSOLUTE_ERROR = Measure("mean absolute error", absolute_error)

@@ -1,0 +1,90 @@
+"""Logistic regression. `y` is one row of zeros and ones."""
+
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from riata.families.base import (
+    ABSOLUTE_ERROR,
+    SQUARED_ERROR,
+    Curvature,
+    Evaluation,
+    Family,
+    Measure,
+)
+from riata.runtime.arrays import Floats, Ints
+
+# Held-out probabilities are kept this far from 0 and 1, so that one row cannot decide alpha.
+PROBABILITY_FLOOR = 1e-5
+LARGEST_EXPONENT = 600.0
+
+
+def clipped_deviance(probability_of_truth: Floats, weights: Floats) -> Floats:
+    clipped = np.clip(probability_of_truth, PROBABILITY_FLOOR, 1 - PROBABILITY_FLOOR)
+    return -2 * np.log(clipped) @ weights
+
+
+def _deviance(family: "Binomial", eta: Floats) -> Floats:
+    return clipped_deviance(family.mean(eta * family.signs)[:, 0], family.weights)
+
+
+def _misclassification(family: "Binomial", eta: Floats) -> Floats:
+    return ((eta[:, 0] > 0) != family.y[0]) @ family.weights
+
+
+def _auc(family: "Binomial", eta: Floats) -> Floats:
+    """The chance that a positive row outranks a negative one, ties counting half."""
+    positive, negative = family.weights * family.y[0], family.weights * (1 - family.y[0])
+    pairs = positive.sum() * negative.sum()
+    areas = np.full(len(eta), np.nan)
+    for index, link in enumerate(eta[:, 0] if pairs else ()):
+        rank = np.unique(link, return_inverse=True)[1]
+        tied = np.bincount(rank, negative)
+        areas[index] = positive @ (tied.cumsum() - tied / 2)[rank] / pairs
+    return areas
+
+
+class Binomial(Family):
+    name = "binomial"
+    measures: ClassVar = {
+        "deviance": Measure("mean deviance", _deviance),
+        "misclassification": Measure("misclassification rate", _misclassification),
+        "auc": Measure("area under the ROC curve", _auc, higher_is_better=True),
+        "mse": SQUARED_ERROR,
+        "mae": ABSOLUTE_ERROR,
+    }
+
+    @cached_property
+    def signs(self) -> Floats:
+        return 2 * self.y - 1
+
+    def strata(self) -> Ints:
+        return self.y[0].astype(int)
+
+    def degeneracy(self) -> str | None:
+        return "only one class is present" if self.y.min() == self.y.max() else None
+
+    def null_intercept(self, offset: Floats | None) -> Floats:
+        log_odds = np.log(self.y @ self.weights) - np.log((1 - self.y) @ self.weights)
+        return log_odds if offset is None else log_odds - offset @ self.weights
+
+    def evaluate(self, eta: Floats) -> Evaluation:
+        wrongness = eta * -self.signs
+        beyond: Floats | float = 0.0
+        if wrongness.max() > LARGEST_EXPONENT:
+            beyond = np.maximum(wrongness[:, 0] - LARGEST_EXPONENT, 0) @ self.weights
+            np.minimum(wrongness, LARGEST_EXPONENT, out=wrongness)
+        odds = np.exp(wrongness, out=wrongness)
+        loss, pearson = np.log1p(odds[:, 0]) @ self.weights + beyond, odds[:, 0] @ self.weights
+        odds /= 1 + odds
+        odds *= self.signs * self.weights
+        return Evaluation(loss, odds, pearson)
+
+    def curvature(self, eta: Floats) -> Curvature:
+        odds = np.exp(-np.abs(eta))
+        return Curvature(self.weights * odds / np.square(1 + odds))
+
+    @staticmethod
+    def mean(eta: Floats) -> Floats:
+        return 1 / (1 + np.exp(np.minimum(-eta, LARGEST_EXPONENT)))

@@ -1,0 +1,1 @@
+"""The penalty: an elastic net over blocks of coefficients, inside a box."""

@@ -1,0 +1,1 @@
+"""How kernels are compiled and threads are shared. Nothing here knows about the Lasso."""

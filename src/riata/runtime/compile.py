@@ -1,0 +1,58 @@
+"""The decorator that turns a function into a cached, serial kernel that releases the GIL."""
+
+import sys
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered and fused, but NaN and infinity keep their meaning.
+OPTIONS = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+
+# Numba's cache watches only a kernel's own file. Kernels call nothing outside their file but
+# these two, so their checksum goes into the name under which each kernel is cached.
+_SHARED_SOURCES = zlib.crc32(
+    b"".join(Path(__file__).with_name(name).read_bytes() for name in ("compile.py", "lanes.py"))
+)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    function.__qualname__ += f"_{_SHARED_SOURCES:08x}"
+    try:
+        return cast(Function, numba.njit(function, cache=True, **OPTIONS))
+    except RuntimeError:  # No cache folder is writable, so each process compiles for itself.
+        return cast(Function, numba.njit(function, **OPTIONS))
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only kernels of its own file call; it is cached as part of them."""
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **OPTIONS))
+
+
+class _CompileNotice(event.Listener):
+    """Says once why a first call is slow."""
+
+    given = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("riata."):
+            self.given = True
+            notice = "riata: compiling for this machine, which takes a few seconds and is cached."
+            print(notice, file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

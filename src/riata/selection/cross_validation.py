@@ -1,0 +1,206 @@
+"""Cross-validation. A fold is a set of row weights on the one X, and learns everything afresh."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.designs.scatter import Scatter
+from riata.families.base import DEVIANCE, SQUARED_ERROR, Measure
+from riata.runtime.arrays import Floats, Ints
+from riata.runtime.progress import Progress
+from riata.runtime.threads import parallel_map
+from riata.selection.folds import Fold, is_partition
+from riata.selection.rules import Curve
+from riata.selection.size import solve_for_size
+from riata.solvers.batch import Limits
+from riata.solvers.grid import automatic_grid
+from riata.solvers.path import solve_path
+from riata.solvers.problem import Problem, from_scatter, gram_pays, set_up
+from riata.solvers.solution import Solution
+from riata.solvers.task import Task
+
+_MOST_SCATTER_ENTRIES = 1 << 25
+_MOST_LINK_ENTRIES = 1 << 23
+_EXTRA_DECADES = 2
+
+
+class FoldFit(NamedTuple):
+    scores: Floats
+    gaps: Floats
+    # The fold's solutions, or their held-out predictors where those take less memory.
+    kept: Solution | Floats
+
+    def then(self, later: "FoldFit") -> "FoldFit":
+        first, second = self.kept, later.kept
+        kept = (
+            Solution.joined([first, second])
+            if isinstance(first, Solution) and isinstance(second, Solution)
+            else np.concatenate([first, second])
+        )
+        return FoldFit(np.append(self.scores, later.scores), np.append(self.gaps, later.gaps), kept)
+
+
+class Validated(NamedTuple):
+    problem: Problem
+    solution: Solution  # on all rows
+    fits: list[FoldFit]
+    curve: Curve
+    best_is_at_edge: bool = False
+
+
+class CrossValidator:
+    """One set of folds, for tasks that differ only in their penalty."""
+
+    def __init__(
+        self,
+        task: Task,
+        folds: list[Fold],
+        measure: Measure,
+        alphas: Floats | int,
+        limits: Limits,
+        progress: Progress,
+    ) -> None:
+        self.folds, self.measure, self.alphas = folds, measure, alphas
+        self.limits, self.progress = limits, progress
+        self.fold_limits = limits._replace(max_features=None, allow_separation=True)
+        self.scatters: Callable[[int | None], tuple[Scatter, Scatter]] | None = None
+        entries = len(folds) * task.design.shape[1] ** 2
+        shares_gram = not task.design.is_sparse and entries <= _MOST_SCATTER_ENTRIES
+        if (
+            shares_gram
+            and gram_pays(task, alphas, limits.max_features)
+            and is_partition(folds, task)
+        ):
+            tests = [fold.test for fold in folds]
+            self.scatters = task.design.fold_scatters(tests, task.weights, task.response())
+
+    def along_grid(self, task: Task) -> Validated:
+        problem, alphas = self._whole_problem(task), self.alphas
+        if isinstance(alphas, int):
+            alphas = automatic_grid(problem, alphas, self.limits)
+        solution = solve_path(problem, alphas, self.limits, self.progress)
+        fits = self._fit_grid(task, solution.alphas)
+        curve, is_cut = self._curve(task, fits), len(solution.alphas) < len(alphas)
+        may_extend = isinstance(self.alphas, int) and self.alphas > 1
+        for decade in range(_EXTRA_DECADES + 1):
+            best = curve.choices(solution.sizes == 0)[0]["min"]
+            at_edge = may_extend and not is_cut and best == len(solution.alphas) - 1
+            if not at_edge or decade == _EXTRA_DECADES:
+                break
+            steps = max(1, round(np.log(10) / np.log(alphas[0] / alphas[1])))
+            further = solution.alphas[-1] * np.logspace(0, -1, steps + 1)[1:]
+            more = solve_path(problem, further, self.limits, self.progress)
+            is_cut = len(more.alphas) < steps
+            if len(more.alphas):
+                solution = Solution.joined([solution, more])
+                later = self._fit_grid(task, more.alphas, fits)
+                fits = [fit.then(rest) for fit, rest in zip(fits, later, strict=True)]
+                curve = self._curve(task, fits)
+        return Validated(problem, solution, fits, curve, at_edge)
+
+    def at_size(self, task: Task, size: int) -> Validated:
+        problem = self._whole_problem(task)
+        solution = solve_for_size(problem, size, self.limits)
+        fits = self._fit_folds(
+            task, lambda fold: solve_for_size(fold, size, self.fold_limits, False)
+        )
+        return Validated(problem, solution, fits, self._curve(task, fits))
+
+    def held_out_link(self, validated: Validated, position: int) -> Floats:
+        """(outputs, n) predictors at one alpha: the mean of a row's folds, or NaN if it has none."""
+        task = validated.problem.task
+        total = np.zeros((task.family.outputs, task.design.shape[0]))
+        times = np.zeros(total.shape[1])
+
+        def link(pair: tuple[Fold, FoldFit]) -> Floats:
+            fold, (*_, kept) = pair
+            if isinstance(kept, Solution):
+                return kept.part(position, position + 1).link(_trained(task, fold), fold.test)[0]
+            return kept[position]
+
+        links = parallel_map(link, list(zip(self.folds, validated.fits, strict=True)))
+        for fold, eta in zip(self.folds, links, strict=True):
+            total[:, fold.test] += eta
+            times[fold.test] += 1
+        return np.divide(total, times, np.full_like(total, np.nan), where=times > 0)
+
+    def _whole_problem(self, task: Task) -> Problem:
+        if self.scatters is None:
+            return set_up(task, self.alphas, self.limits.max_features)
+        return from_scatter(task, self.scatters(None)[0])
+
+    def _fit_grid(
+        self, task: Task, alphas: Floats, earlier: list[FoldFit] | None = None
+    ) -> list[FoldFit]:
+        if not len(alphas):
+            raise ValueError("even the largest alpha selects more than max_features")
+        return self._fit_folds(
+            task, lambda fold: solve_path(fold, alphas, self.fold_limits, self.progress), earlier
+        )
+
+    def _fit_folds(
+        self, task: Task, solve: Callable[[Problem], Solution], earlier: list[FoldFit] | None = None
+    ) -> list[FoldFit]:
+        def fit(index: int) -> FoldFit:
+            fold = self.folds[index]
+            if self.scatters is not None:
+                training, held_out = self.scatters(index)
+                solution = solve(from_scatter(task, training))
+                if self.measure is SQUARED_ERROR:
+                    columns, coefs = solution.compact(task.design.shape[1])
+                    full = np.zeros((*coefs.shape[:2], task.design.shape[1]))
+                    full[:, :, columns] = coefs
+                    scores = held_out.squared_error(full, solution.intercepts)
+                    return FoldFit(scores, solution.gaps, solution)
+            trained = _trained(task, fold)
+            if self.scatters is None:
+                solution = solve(set_up(trained, self.alphas, self.limits.max_features))
+            count = len(solution.alphas)
+            link_entries = count * task.family.outputs * len(fold.test)
+            keeps_links = link_entries < 2 * len(solution.values)
+            if earlier is not None:
+                keeps_links = not isinstance(earlier[index].kept, Solution)
+            scores, links = [], []
+            length = max(1, _MOST_LINK_ENTRIES * count // link_entries)
+            for start in range(0, count, length):
+                part = solution.part(start, start + length)
+                eta = part.link(trained, fold.test)
+                scores.append(self._score(task, trained, fold.test, part, eta))
+                links += [eta] * keeps_links
+            kept = np.concatenate(links) if keeps_links else solution
+            return FoldFit(np.concatenate(scores), solution.gaps, kept)
+
+        return parallel_map(fit, range(len(self.folds)))
+
+    def _score(self, task: Task, trained: Task, test: Ints, part: Solution, eta: Floats) -> Floats:
+        family, weights = task.family, task.family.weights
+        if not (family.shift_invariant and self.measure is DEVIANCE):
+            return self.measure.score(family.on_rows(test, weights[test]), eta)
+        # A partial likelihood compares rows with each other, and a fold may hold few events. So the
+        # fold's deviance is what it adds to that of the training rows (Verweij and van Houwelingen).
+        train = trained.weighted_rows()
+        both = np.concatenate([train, test])
+        eta = np.concatenate([part.link(trained, train), eta], axis=2)
+        with_fold, without = (
+            weights[rows].sum()
+            * self.measure.score(family.on_rows(rows, weights[rows]), eta[..., : len(rows)])
+            for rows in (both, train)
+        )
+        return (with_fold - without) / weights[test].sum()
+
+    def _curve(self, task: Task, fits: list[FoldFit]) -> Curve:
+        scores = np.array([fit.scores for fit in fits])
+        weights = np.array([task.family.weights[fold.test].sum() for fold in self.folds])
+        defined = ~np.isnan(scores).any(axis=1)  # A fold of one class has no AUC.
+        if not defined.any():
+            raise ValueError(
+                f"no fold holds two rows that the {self.measure.label} can compare. "
+                "Use fewer folds, or measure='deviance'."
+            )
+        weights = weights[defined] / weights[defined].sum()
+        return Curve(scores[defined], weights, self.measure.higher_is_better)
+
+
+def _trained(task: Task, fold: Fold) -> Task:
+    return task.reweighted(fold.training_weights(task.family.weights))

@@ -1,0 +1,110 @@
+"""From whatever the user gives as `cv` to the rows that each fold trains on and holds out."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from riata.runtime.arrays import Floats, Ints
+from riata.solvers.task import Task
+
+
+class Fold(NamedTuple):
+    test: Ints  # sorted and distinct, all with weight
+    train: Ints | None = None  # None is all the other rows. A row may be repeated.
+
+    def training_weights(self, weights: Floats) -> Floats:
+        if self.train is not None:
+            return weights * np.bincount(self.train, minlength=len(weights))
+        weights = weights.copy()
+        weights[self.test] = 0
+        return weights
+
+
+def make_folds(cv: Any, groups: Ints | None, task: Task, random_state: Any) -> list[Fold]:
+    """`cv` is a count, one label a row, or pairs of training and test indices."""
+    weights = task.family.weights
+    if isinstance(cv, Integral) and not isinstance(cv, bool):
+        folds = _from_labels(
+            _deal(int(cv), groups, task, np.random.default_rng(random_state)), task
+        )
+    elif isinstance(cv, Iterable) and not isinstance(cv, str):
+        items = cv if isinstance(cv, np.ndarray) else list(cv)
+        if len(items) and np.iterable(items[0]) and not isinstance(items[0], str):
+            folds = [_from_pair(pair, weights) for pair in items]
+        elif len(items) == len(weights):
+            folds = _from_labels(np.asarray(items), task)
+        else:
+            raise ValueError(f"cv has {len(items)} fold labels, but X has {len(weights)} rows")
+    else:
+        raise ValueError(
+            f"cv must be a count, fold labels, a splitter or pairs of indices, not {cv!r}"
+        )
+    folds = [fold for fold in folds if len(fold.test) and fold.training_weights(weights).any()]
+    if not folds:
+        raise ValueError("cv gives no fold that has both training rows and held-out rows")
+    if groups is not None:
+        for fold in folds:
+            if np.isin(groups[fold.test], groups[fold.training_weights(weights) > 0]).any():
+                raise ValueError("cv splits one of `groups` between training and held-out rows")
+    return folds
+
+
+def is_partition(folds: list[Fold], task: Task) -> bool:
+    """Whether each row is held out once, and trains all the other folds."""
+    if any(fold.train is not None for fold in folds):
+        return False
+    held_out = np.bincount(np.concatenate([fold.test for fold in folds]))
+    return held_out.max() == 1 and held_out.sum() == np.count_nonzero(task.family.weights)
+
+
+def _deal(count: int, groups: Ints | None, task: Task, rng: np.random.Generator) -> Ints:
+    """Shuffled fold labels, with each stratum spread evenly and each group kept whole."""
+    rows, strata = task.weighted_rows(), task.family.strata()
+    units = len(rows) if groups is None else len(np.unique(groups[rows]))
+    if count < 2:
+        raise ValueError(f"cv must be at least 2, not {count}")
+    if units < 2:
+        raise ValueError(
+            f"cross-validation needs at least 2 {'rows' if groups is None else 'groups'}"
+        )
+    count = min(count, units)
+    labels = np.zeros(len(task.family.weights), int)
+    if groups is None:
+        rows = rng.permutation(rows)
+        if strata is not None:
+            rows = rows[strata[rows].argsort(kind="stable")]
+        labels[rows] = np.arange(len(rows)) % count
+        return labels
+    # Largest first, each group joins the fold that holds least of the strata that it brings.
+    group = np.unique(groups[rows], return_inverse=True)[1]
+    stratum = np.zeros(len(rows), int) if strata is None else strata[rows]
+    shares = np.zeros((units, stratum.max() + 1))
+    np.add.at(shares, (group, stratum), 1 / np.bincount(stratum)[stratum])
+    order = rng.permutation(units)
+    held, fold_of = np.zeros((count, shares.shape[1])), np.empty(units, int)
+    for index in order[(-shares[order].max(axis=1)).argsort(kind="stable")]:
+        fold_of[index] = (held @ (shares[index] * (1 - 1e-6) + 1e-6 * shares[index].max())).argmin()
+        held[fold_of[index]] += shares[index]
+    labels[rows] = fold_of[group]
+    return labels
+
+
+def _from_labels(labels: np.ndarray, task: Task) -> list[Fold]:
+    if (labels != labels).any():
+        raise ValueError(f"cv has a missing fold label in row {(labels != labels).argmax()}")
+    rows = task.weighted_rows()
+    return [Fold(rows[labels[rows] == label]) for label in np.unique(labels[rows])]
+
+
+def _from_pair(pair: Any, weights: Floats) -> Fold:
+    n = len(weights)
+    try:
+        train, test = (np.arange(n)[np.asarray(side)] for side in pair)
+    except (IndexError, ValueError) as error:
+        raise ValueError(f"cv must give pairs of row indices below {n}: {error}") from None
+    trains, tests = np.bincount(train, minlength=n), np.bincount(test, minlength=n) > 0
+    if trains[tests].any():
+        raise ValueError(f"cv both trains on and holds out row {(trains * tests).argmax()}")
+    return Fold(np.flatnonzero(tests * weights), None if (trains + tests == 1).all() else train)

@@ -1,0 +1,438 @@
+"""The exact solver: an active-set method on an updated Cholesky factor.
+
+It minimises x'Hx/2 - c'x + alpha (l1'|x| + l2'x^2/2) inside a box. Active variables have fixed
+signs and move freely; the others rest at zero or on a bound. On such a face the objective is a
+quadratic, so one triangular solve finds its minimum, however collinear the columns are.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.penalties.penalty import Terms
+from riata.runtime.arrays import EPSILON, Floats, Ints
+from riata.runtime.compile import kernel, step
+from riata.runtime.lanes import LANES, lane, load, store, zero_like
+from riata.runtime.threads import checkpoint
+
+# A column whose pivot is this small a share of its diagonal depends on the active ones. Raising the
+# pivot to it makes the next step run along the null direction until some variable leaves.
+_PIVOT_FLOOR = 1e-14
+_NEARLY_DEPENDENT = 1e-11
+_WORK_PER_CALL = 3e8  # Bounds the wait for Ctrl-C.
+_SIZE, _GAPS, _LANE, _ROUNDS = range(4)
+
+
+class _Factor(NamedTuple):
+    """R'R is the Hessian of the active variables. A variable that leaves leaves a gap behind."""
+
+    R: Floats  # upper triangular
+    reciprocal: Floats  # of R's diagonal; 0 at a gap
+    member: Ints  # the variable in each place; -1 at a gap
+    sign: Floats  # of that variable
+    pending: Floats  # R times the step to the minimum of the face
+    counts: Ints  # places in use, gaps, the alpha being solved, rounds spent on it
+
+
+def _new_factor(capacity: int) -> _Factor:
+    reciprocal, sign, pending = np.zeros((3, capacity))
+    R = np.empty((capacity, capacity | 1))  # An odd stride keeps a column off one cache set.
+    return _Factor(R, reciprocal, np.empty(capacity, np.intp), sign, pending, np.zeros(4, np.intp))
+
+
+class ActiveSet:
+    """Holds the coefficients and the factor from one call to the next."""
+
+    def __init__(self, start: Floats, expected_size: int = 0) -> None:
+        self.coefs = start.copy()
+        self.factor = _new_factor(min(len(start), max(expected_size, 256)) + 2 * LANES)
+
+    def extend(self, size: int) -> None:
+        """Make room for new variables, which start at zero."""
+        self.coefs = np.concatenate([self.coefs, np.zeros(size - len(self.coefs))])
+
+    def in_use(self) -> Ints:
+        """The variables that are in the factor or away from zero."""
+        members = self.factor.member[: self.factor.counts[_SIZE]]
+        return np.concatenate([members[members >= 0], np.flatnonzero(self.coefs)])
+
+    def solve(
+        self,
+        hessian: Floats,
+        linear: Floats,
+        terms: Terms,
+        alphas: Floats,
+        noise: float,
+        tol: float,
+        max_iter: int,
+    ) -> Floats:
+        """The minimiser at each alpha. `linear` has one row for all alphas, or a row for each.
+
+        Only the leading block of `hessian` is used. A slope below `noise` times a column's norm is
+        taken for rounding error.
+        """
+        solutions = np.empty((len(alphas), len(self.coefs)))
+        self.factor.counts[_LANE:] = 0
+        penalty = terms.l1, terms.l2, terms.lower, terms.upper, terms.norm
+        resumed = False
+        while True:
+            problem = hessian, linear, *penalty, alphas, noise, tol, max_iter
+            _solve(*problem, *self.factor, self.coefs, solutions, resumed)
+            if self.factor.counts[_LANE] == len(alphas):
+                return solutions
+            checkpoint()
+            resumed = True
+            size = self.factor.counts[_SIZE]
+            if size + LANES > len(self.factor.member):
+                old, self.factor = self.factor, _new_factor(2 * size)
+                self.factor.R[:size, :size] = old.R[:size, :size]
+                for grown, kept in zip(self.factor[1:], old[1:], strict=True):
+                    grown[: len(kept)] = kept
+
+
+@kernel
+def _solve(
+    H: Floats,
+    linear: Floats,
+    l1: Floats,
+    l2: Floats,
+    lower: Floats,
+    upper: Floats,
+    norm: Floats,
+    alphas: Floats,
+    noise_floor: float,
+    tol: float,
+    max_iter: int,
+    R: Floats,
+    reciprocal: Floats,
+    member: Ints,
+    sign: Floats,
+    pending: Floats,
+    counts: Ints,
+    x: Floats,
+    solutions: Floats,
+    resumed: bool,
+) -> None:
+    """At each alpha, alternate: reach the minimum of the face; let in variables that want to move.
+
+    The objective falls in every round, so no face is met twice. Returns early, in a state from
+    which it can go on, when the factor is full or the call has run long.
+    """
+    m, capacity = len(x), len(member)
+    pull, urge, direction, scratch = np.empty(m), np.empty(m), np.empty(m), np.empty(capacity)
+    columns, spikes = np.empty((capacity, LANES)), np.empty((LANES, capacity + 1))
+    active, entering = np.empty(m, np.intp), np.empty(LANES, np.intp)
+    has_ridge, pull_is_known, work = False, False, 0.0
+    for j in range(m):
+        has_ridge |= l2[j] > 0
+    while counts[_LANE] < len(alphas):
+        alpha, c = alphas[counts[_LANE]], linear[min(counts[_LANE], len(linear) - 1)]
+        if has_ridge and not resumed:  # The ridge term is in the factor, which is now outdated.
+            counts[_SIZE] = counts[_GAPS] = 0
+        resumed = False
+        for j in range(m):
+            active[j] = 0
+        if not pull_is_known or len(linear) > 1:
+            _update_pull(H, c, x, active, pull)
+        for i in range(counts[_SIZE]):
+            j = member[i]
+            slope = 0.0
+            if j >= 0:
+                active[j] = 1
+                slope = pull[j] - alpha * (l1[j] * sign[i] + l2[j] * x[j])
+            store(columns, i, zero_like(columns) + slope)
+        _forward(R, reciprocal, counts[_SIZE], columns)
+        for i in range(counts[_SIZE]):
+            pending[i] = columns[i, 0]
+
+        restoring = True  # First the variables that are off their rests, however little they pull.
+        while True:
+            noise = noise_floor
+            for j in range(m):
+                noise += 2 * EPSILON * abs(x[j] * H[j, j]) / norm[j] if x[j] != 0 else 0.0
+            wanting = 0
+            for j in range(m):
+                urge[j] = 0.0
+                if active[j]:
+                    continue
+                slope, kink = pull[j] - alpha * l2[j] * x[j], alpha * l1[j]
+                up = slope - (kink if x[j] >= 0 else -kink) if x[j] < upper[j] else 0.0
+                down = -slope - (kink if x[j] <= 0 else -kink) if x[j] > lower[j] else 0.0
+                direction[j] = 1.0 if up > down else -1.0
+                if restoring:
+                    urge[j] = abs(x[j]) * norm[j] if lower[j] < x[j] < upper[j] else 0.0
+                elif max(up, down) > noise * norm[j] + 1e-13 * kink:
+                    urge[j] = max(up, down) / norm[j]
+                wanting += urge[j] > 0
+            if not restoring and (wanting == 0 or counts[_ROUNDS] >= max_iter):
+                break
+
+            before = counts[_SIZE]
+            while wanting > 0:
+                k = counts[_SIZE]
+                if k + LANES > capacity or work > _WORK_PER_CALL:
+                    return
+                work += k * k
+                count = _most_urgent(urge, entering)
+                wanting -= count
+                for i in range(k):
+                    for a in range(LANES):
+                        columns[i, a] = H[entering[min(a, count - 1)], max(member[i], 0)]
+                _forward(R, reciprocal, k, columns)
+                dependent = False
+                for a in range(count):
+                    j, at = entering[a], counts[_SIZE]
+                    s = direction[j] if x[j] == 0 else 1.0 if x[j] > 0 else -1.0
+                    diagonal = H[j, j] + alpha * l2[j]
+                    pivot, slope = diagonal, pull[j] - alpha * (l1[j] * s + l2[j] * x[j])
+                    overlap = zero_like(columns)
+                    for i in range(at):
+                        overlap += load(columns, i) * columns[i, a]
+                        slope -= columns[i, a] * pending[i]
+                    pivot -= lane(overlap, a)
+                    # The slope is now that at the minimum of the face with those let in so far.
+                    needed = noise * norm[j] + 1e-13 * alpha * l1[j]
+                    dependent = pivot < _NEARLY_DEPENDENT * diagonal
+                    if dependent:
+                        needed = 8 * needed + min(tol / 8, 1e-9) * alpha * l1[j]
+                    if dependent if restoring else slope * direction[j] <= needed:
+                        dependent = False
+                        continue
+                    root = np.sqrt(max(pivot, _PIVOT_FLOOR * diagonal))
+                    for i in range(at):
+                        R[i, at] = columns[i, a]
+                    for b in range(LANES):
+                        columns[at, b] = (
+                            H[j, entering[min(b, count - 1)]] - lane(overlap, b)
+                        ) / root
+                    R[at, at], reciprocal[at], pending[at] = root, 1 / root, slope / root
+                    member[at], sign[at], active[j] = j, s, 1
+                    counts[_SIZE] += 1
+                    if dependent:
+                        break
+                joined = counts[_SIZE] - before
+                crowded = joined > before // 4 or 4 * (counts[_SIZE] - k) <= count
+                if dependent or (joined and crowded and not restoring):
+                    break
+            if not restoring and counts[_SIZE] == before:
+                break
+            counts[_ROUNDS] += not restoring
+            restoring = False
+
+            k = counts[_SIZE]
+            while _advance(
+                H, l1, l2, lower, upper, norm, alpha, noise, R, reciprocal, member, sign, pending,
+                k, x, active, scratch,
+            ):  # fmt: skip
+                counts[_GAPS] += _remove(R, reciprocal, member, pending, k, active, spikes)
+                work += k * k
+            if 16 * counts[_GAPS] > k:
+                counts[_SIZE], counts[_GAPS] = _close_gaps(R, reciprocal, member, sign, k), 0
+            for i in range(counts[_SIZE]):
+                pending[i] = 0.0
+                j = member[i]
+                if j >= 0:
+                    pull[j] = alpha * (l1[j] * sign[i] + l2[j] * x[j])
+            _update_pull(H, c, x, active, pull)
+            pull_is_known = True
+            work += k * m
+
+        for j in range(m):
+            solutions[counts[_LANE], j] = x[j]
+        counts[_LANE] += 1
+        counts[_ROUNDS] = 0
+
+
+@step
+def _update_pull(H: Floats, c: Floats, x: Floats, active: Ints, pull: Floats) -> None:
+    """pull = c - Hx for the inactive variables, by rows or by columns, whichever reads less."""
+    m = len(x)
+    balance = 0
+    for j in range(m):
+        balance += (x[j] != 0) + active[j] - 1
+    if balance > 0:
+        for j in range(m):
+            if not active[j]:
+                total = c[j]
+                for i in range(m):
+                    total -= H[j, i] * x[i]
+                pull[j] = total
+    else:
+        for i in range(m):
+            pull[i] = c[i]
+        for j in range(m):
+            weight = x[j]
+            if weight != 0:
+                for i in range(m):
+                    pull[i] -= weight * H[j, i]
+
+
+@step
+def _most_urgent(urge: Floats, chosen: Ints) -> int:
+    """Move the largest positive urges into `chosen`, in order, the first among equals first."""
+    count = 0
+    for j in range(len(urge)):
+        if urge[j] > (urge[chosen[count - 1]] if count == len(chosen) else 0.0):
+            count = min(count + 1, len(chosen))
+            at = count - 1
+            while at > 0 and urge[chosen[at - 1]] < urge[j] * (1 - 1e-12):
+                chosen[at] = chosen[at - 1]
+                at -= 1
+            chosen[at] = j
+    for at in range(count):
+        urge[chosen[at]] = 0.0
+    return count
+
+
+@step
+def _forward(R: Floats, reciprocal: Floats, k: int, T: Floats) -> None:
+    """T = inverse(R') T in every lane. Rows of R go four at a time, to touch T less."""
+    for i in range(0, k - 3, 4):
+        r0, r1, r2, r3 = R[i], R[i + 1], R[i + 2], R[i + 3]
+        t0 = load(T, i) * reciprocal[i]
+        t1 = (load(T, i + 1) - t0 * r0[i + 1]) * reciprocal[i + 1]
+        t2 = (load(T, i + 2) - t0 * r0[i + 2] - t1 * r1[i + 2]) * reciprocal[i + 2]
+        t3 = load(T, i + 3) - t0 * r0[i + 3] - t1 * r1[i + 3] - t2 * r2[i + 3]
+        t3 *= reciprocal[i + 3]
+        store(T, i, t0)
+        store(T, i + 1, t1)
+        store(T, i + 2, t2)
+        store(T, i + 3, t3)
+        for j in range(np.uintp(i + 4), np.uintp(k)):
+            store(T, j, load(T, j) - t0 * r0[j] - t1 * r1[j] - t2 * r2[j] - t3 * r3[j])
+    for i in range(k - k % 4, k):
+        t0 = load(T, i) * reciprocal[i]
+        store(T, i, t0)
+        for later in range(i + 1, k):
+            store(T, later, load(T, later) - t0 * R[i, later])
+
+
+@step
+def _advance(
+    H: Floats,
+    l1: Floats,
+    l2: Floats,
+    lower: Floats,
+    upper: Floats,
+    norm: Floats,
+    alpha: float,
+    noise: float,
+    R: Floats,
+    reciprocal: Floats,
+    member: Ints,
+    sign: Floats,
+    pending: Floats,
+    k: int,
+    x: Floats,
+    active: Ints,
+    move: Floats,
+) -> bool:
+    """Step towards the minimum of the face. Returns whether some variables met a rest on the way.
+
+    Either stop where the first one does, or go all the way with each held at its rest: whichever
+    ends lower. The second lets many leave for the price of one solve.
+    """
+    descent = 0.0
+    for i in range(k - 1, -1, -1):
+        total = pending[i]
+        for later in range(np.uintp(i + 1), np.uintp(k)):
+            total -= R[i, later] * move[later]
+        move[i] = total * reciprocal[i]
+        descent += pending[i] * pending[i]
+
+    blocked, rest, overshoot = np.empty(k, np.intp), np.empty(k), np.empty(k)
+    count, reach = 0, 1.0
+    for i in range(k):
+        j = member[i]
+        if j < 0:
+            continue
+        keeps_sign = alpha * l1[j] > 0
+        at_zero = keeps_sign and sign[i] * move[i] <= 0
+        limit = 0.0 if at_zero else upper[j] if move[i] > 0 else lower[j]
+        beyond = x[j] + move[i] - limit
+        if sign[i] * beyond * H[j, j] <= noise * norm[j] / 2 if at_zero else beyond * move[i] > 0:
+            blocked[count], rest[count], overshoot[count] = i, limit, beyond
+            reach = min(reach, (limit - x[j]) / move[i] if move[i] != 0 else 0.0)
+            count += 1
+    loss_if_held = 0.0
+    for a in range(count):
+        j = member[blocked[a]]
+        loss_if_held += alpha * l2[j] * overshoot[a] ** 2
+        for b in range(count):
+            # The last term covers the rounding in a step along a null direction.
+            product = overshoot[a] * H[j, member[blocked[b]]] * overshoot[b]
+            loss_if_held += product + 4 * _PIVOT_FLOOR * abs(product)
+    all_the_way = loss_if_held < (1 - reach) ** 2 * descent
+
+    for a in range(count):
+        i = blocked[a]
+        j = member[i]
+        if all_the_way or move[i] == 0 or (rest[a] - x[j]) / move[i] <= reach:
+            x[j], active[j] = rest[a], 0
+    for i in range(k):
+        j = member[i]
+        if j >= 0 and active[j]:
+            x[j] = min(max(x[j] + (1.0 if all_the_way else reach) * move[i], lower[j]), upper[j])
+        pending[i] *= 0.0 if all_the_way else 1 - reach
+    for a in range(count if all_the_way else 0):
+        for i in range(blocked[a] + 1):
+            pending[i] += R[i, blocked[a]] * overshoot[a] if member[i] >= 0 else 0.0
+    return count > 0
+
+
+@step
+def _remove(
+    R: Floats,
+    reciprocal: Floats,
+    member: Ints,
+    pending: Floats,
+    k: int,
+    active: Ints,
+    spikes: Floats,
+) -> int:
+    """Turn the places of variables that are no longer active into gaps, and count them.
+
+    Such a row of R is rotated into the rows below it; several go down together, in one pass.
+    """
+    removed = start = 0
+    while start < k:
+        first, start, carried = start, k, 0
+        for i in range(first, k):
+            if member[i] < 0:
+                continue
+            for a in range(carried):
+                radius = np.sqrt(R[i, i] ** 2 + spikes[a, i] ** 2)
+                cos, sin = R[i, i] / radius, spikes[a, i] / radius
+                for j in range(np.uintp(i), np.uintp(k)):
+                    kept, spike = R[i, j], spikes[a, j]
+                    R[i, j], spikes[a, j] = cos * kept + sin * spike, cos * spike - sin * kept
+                kept, spike = pending[i], spikes[a, k]
+                pending[i], spikes[a, k] = cos * kept + sin * spike, cos * spike - sin * kept
+                reciprocal[i] = 1 / radius
+            if active[member[i]]:
+                continue
+            if carried == len(spikes):
+                start = min(start, i)
+                continue
+            for j in range(np.uintp(i), np.uintp(k)):
+                spikes[carried, j] = R[i, j]
+            spikes[carried, k] = pending[i]
+            member[i], reciprocal[i], pending[i] = -1, 0.0, 0.0
+            carried += 1
+        removed += carried
+    return removed
+
+
+@step
+def _close_gaps(R: Floats, reciprocal: Floats, member: Ints, sign: Floats, k: int) -> int:
+    places = np.empty(k, np.intp)
+    size = 0
+    for i in range(k):
+        places[size] = i
+        size += member[i] >= 0
+    for new in range(size):
+        old = places[new]
+        for j in range(np.uintp(new), np.uintp(size)):
+            R[new, j] = R[old, np.uintp(places[j])]
+        reciprocal[new], member[new], sign[new] = reciprocal[old], member[old], sign[old]
+    return size

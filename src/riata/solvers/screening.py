@@ -1,0 +1,100 @@
+"""Choosing the next batch of alphas, and the working set that should be enough for it."""
+
+import numpy as np
+
+from riata.penalties.penalty import Penalty
+from riata.runtime.arrays import Bools, Floats, Ints
+from riata.runtime.lanes import LANES
+from riata.solvers.batch import Batch
+
+_MARGIN = 0.92  # A block joins when its score is expected to reach this share of the threshold.
+_LEAST_ROOM = 64
+
+
+class Screen:
+    """Keeps, for each block, the alpha at which it is expected to enter the model."""
+
+    def __init__(
+        self, penalty: Penalty, null_pull: Floats, entries: Ints | None, fingerprint: Floats | None
+    ) -> None:
+        self.penalty, self.entries, self.fingerprint = penalty, entries, fingerprint
+        self.entry = penalty.scores(null_pull.reshape(1, -1).copy())[0] / self._threshold
+        self.kept = self.inside = penalty.free
+        self.twins = np.zeros(len(self.entry), bool)
+        self.urgent = np.empty(0, np.intp)
+        # Sparse columns are cheap to carry, and their solver is dear to restart.
+        self.generosity = 1 if entries is None else 4
+
+    @property
+    def _threshold(self) -> float:
+        return _MARGIN * (self.penalty.l1_ratio or 1.0)
+
+    def plan(self, alphas: Floats, most: int) -> tuple[Floats, Ints]:
+        """The first few of these alphas, and their working set."""
+        count = min(most, np.count_nonzero(alphas >= alphas[0] / 5))
+        if most == LANES and count == LANES:
+            count = (len(alphas) - 1) % LANES + 1 if not len(self.inside) else count
+        if self.penalty.l1_ratio == 0:
+            return alphas[:count], self.penalty.usable
+        outside = self.entry.copy()
+        outside[self.inside] = 0
+        room = self.generosity * max(_LEAST_ROOM, len(self.kept))
+        new = np.flatnonzero(outside > alphas[count - 1])
+        while count > LANES and len(new) > max(_LEAST_ROOM, len(self.kept) // 8):
+            count -= LANES
+            count = max(count, LANES)
+            new = new[outside[new] > alphas[count - 1]]
+        if len(new) > room:
+            new = new[outside[new].argpartition(-room)[-room:]]
+        wanted = np.zeros(len(outside), bool)
+        wanted[self.inside[self.entry[self.inside] > alphas[count - 1]]] = True
+        wanted[new] = wanted[self.kept] = True
+        blocks = np.flatnonzero(wanted)
+        if self.fingerprint is not None:
+            blocks = self._without_twins(blocks, self.fingerprint)
+        if self.entries is not None:  # Loops of equal length, one after another, predict well.
+            blocks = blocks[(-self.entries[blocks]).argsort(kind="stable")]
+        return alphas[:count], blocks
+
+    def _without_twins(self, blocks: Ints, fingerprint: Floats) -> Ints:
+        """Keep one of each set of equal columns, or descent would spread weight over them all."""
+        order = fingerprint[blocks].argsort()
+        prints = fingerprint[blocks[order]]
+        fresh = np.diff(prints, prepend=-1.0) > 1e-12 * prints
+        if fresh.all():
+            return blocks
+        needed = np.zeros(len(self.twins), bool)
+        needed[self.kept] = needed[self.urgent] = True
+        rank = np.where(needed[blocks[order]], -1, blocks[order])
+        first = np.minimum.reduceat(rank, np.flatnonzero(fresh))[fresh.cumsum() - 1]
+        self.twins[blocks[order[rank > first]]] = True
+        self.twins[needed] = False
+        return blocks[~self.twins[blocks]]
+
+    def learn(
+        self, batch: Batch, scores: Floats, accepted: int, violators: Bools | None = None
+    ) -> None:
+        """Update the forecast from the scores of a batch, of which the first few were accepted."""
+        alphas, last = batch.alphas, len(batch.alphas) - 1
+        self.inside = batch.blocks
+        in_use = batch.coefs[min(accepted, last) :].any(axis=0)
+        self.kept = self.penalty.blocks_of(batch.variables[in_use])
+        if len(self.penalty.free):
+            self.kept = np.union1d(self.kept, self.penalty.free)
+        earlier = max(0, last - 3)
+        if alphas[earlier] > alphas[last]:
+            # Where the line through two scores meets the threshold.
+            slope = scores[earlier] - scores[last]
+            slope *= 1 / (alphas[earlier] - alphas[last])
+            np.minimum(slope, 0.8 * self._threshold, out=slope)
+            self.entry = (scores[last] - slope * alphas[last]) / (self._threshold - slope)
+        else:
+            self.entry = scores[last] / self._threshold
+        self.entry[self.twins] = 0
+        self.urgent = np.empty(0, np.intp)
+        if violators is not None:
+            violating = np.flatnonzero(violators)
+            urgency = scores[accepted:, violating] / (alphas[accepted:, None] + 1e-300)
+            self.entry[violating] = self.entry.max() + alphas[0] * (1 + urgency.max(axis=0))
+            self.entry[violating] += scores[accepted, violating]
+            self.urgent = violating[[self.entry[violating].argmax()]]

@@ -1,0 +1,116 @@
+"""Newton's method on the intercepts and unpenalised variables, down to rounding error.
+
+The certificate needs this: its dual point must be orthogonal to their columns.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.penalties.penalty import Terms
+from riata.runtime.arrays import Floats, Ints
+from riata.runtime.threads import checkpoint
+from riata.solvers.active_set import ActiveSet
+from riata.solvers.objectives import Objective, Point, Restriction
+
+MOST_UNPENALISED = 5000
+_MOST_STEPS = 200
+
+
+class SeparationError(ValueError):
+    """The loss falls without end as unpenalised coefficients grow."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "separation: the unpenalised columns (all of them, at alpha = 0) predict some outcomes "
+            "perfectly, so their coefficients have no finite best value. Use a positive alpha, and "
+            "a positive penalty_factor for those columns, or leave them out."
+        )
+
+
+class Iterate(NamedTuple):
+    coefs: Floats
+    intercepts: Floats
+    point: Point
+
+
+def settle(
+    objective: Objective,
+    local: Restriction,
+    terms: Terms,
+    free: Ints,
+    current: Iterate,
+    allow_separation: bool,
+) -> Iterate:
+    """Minimise the loss over the intercepts and the variables `free`, holding the others."""
+    flat_steps, hessian = 0, None
+    lower, upper, norm = terms.lower[free], terms.upper[free], terms.norm[free]
+    previous = np.inf
+    for _ in range(_MOST_STEPS):
+        checkpoint()
+        coefs, intercepts, point = current
+        noise = objective.noise(coefs, intercepts, terms.norm)
+        held, pull = coefs[:, free], point.pull[:, free]
+        movable = np.where(pull > 0, held < upper, held > lower)
+        slopes = np.hstack([pull * movable / norm, point.intercept_pull])
+        excess = np.abs(slopes).max(axis=1) / np.maximum(noise, 1e-300)
+        if excess.max() <= 1 or previous / 2 < excess.max() <= 16:
+            break
+        previous = excess.max()
+
+        step, intercept_step = np.zeros_like(coefs), np.zeros_like(intercepts)
+        for lane in np.flatnonzero(excess > 1):
+            if hessian is None or not objective.is_quadratic:
+                eta = None if point.eta is None else point.eta[lane]
+                hessian, profile = local.dense_hessian(eta, free)
+            if len(free):
+                nothing = np.zeros(len(free))
+                room = lower - held[lane], upper - held[lane]
+                box = Terms(np.arange(len(free) + 1), nothing, nothing, *room, norm)
+                linear = profile.pull(pull[lane], point.intercept_pull[lane])[None]
+                solver = ActiveSet(nothing, len(free))
+                step[lane, free] = solver.solve(
+                    hessian, linear, box, np.zeros(1), noise[lane] / 16, 0.0, 100 * len(free)
+                )
+            intercept_step[lane] = profile.intercept_step(
+                step[lane, free], point.intercept_pull[lane]
+            )
+        current = _search_line(local, terms, current, step, intercept_step, noise)
+
+        if not (objective.is_quadratic or allow_separation):
+            assert point.eta is not None
+            assert current.point.eta is not None
+            gain = np.vecdot(step, point.pull) + np.vecdot(intercept_step, point.intercept_pull)
+            moved = np.ptp(current.point.eta - point.eta, axis=(1, 2))
+            is_flat = (gain < 1e-8 * objective.null_loss) & (moved > 0.1)
+            flat_steps = flat_steps + 1 if is_flat.any() else 0
+            if flat_steps == 4:
+                raise SeparationError
+    return current
+
+
+def _search_line(
+    local: Restriction,
+    terms: Terms,
+    current: Iterate,
+    step: Floats,
+    intercept_step: Floats,
+    noise: Floats,
+) -> Iterate:
+    ceiling = current.point.loss * (1 + 1e-12) + 16 * noise
+    for _ in range(60):
+        coefs = step_within(current.coefs, step, terms)
+        intercepts = current.intercepts + intercept_step
+        point = local.evaluate(coefs, intercepts)
+        worse = ~(point.loss <= ceiling)
+        if point.eta is None or not worse.any():
+            break
+        step[worse] /= 4
+        intercept_step[worse] /= 4
+    return Iterate(coefs, intercepts, point)
+
+
+def step_within(coefs: Floats, step: Floats, terms: Terms) -> Floats:
+    """coefs + step, where a step that was meant to reach a bound lands exactly on it."""
+    moved = np.where(step >= terms.upper - coefs, terms.upper, coefs + step)
+    return np.where(step <= terms.lower - coefs, terms.lower, moved)
