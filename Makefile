@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test demo
+.PHONY: test demo bench
 
 test: .venv/installed
 	$(BIN)/ruff check .
@@ -11,6 +11,9 @@ test: .venv/installed
 
 demo: .venv/installed
 	$(BIN)/riata fit examples/diabetes.csv --target progression
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
