@@ -18,7 +18,7 @@ def list_names(names: Sequence[str], most: int = 6) -> str:
 
 
 def resolve_name(name: str, names: Iterable[str], *, kind: str = "column") -> str:
-    """The one of `names` that `name` means: itself, or else its only match but for case and padding.
+    """The one of `names` that `name` means: itself, or its only match but for case and padding.
 
     Otherwise raise a ValueError that suggests the nearest names.
 

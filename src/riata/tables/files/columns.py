@@ -25,14 +25,18 @@ MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "NULL", "null", "<NA>", 
 # These can be real levels of a text column, so they are gaps only among numbers or dates.
 MISSING_NUMBER = ["none", "missing", "na", "n.a.", "n/a", "nan", "null", "nil",
                   "?", ".", "..", "...", "-", "--", "\u2013", "\u2014"]  # fmt: skip
+PADDING = " \t\r\n\0\xa0\u3000\ufeff"
 FEW_LEVELS = 10
+_UNUSED_DATES = "Left out dates that cannot all be read in one way: {}."
 
 
 def number_column(name: str, values: np.ndarray) -> pl.Series:
     """Floats, in which NaN is a gap, as Int64 if all are whole and otherwise as Float64."""
     column = pl.Series(name, values, nan_to_null=True)
-    fractional = (np.floor(values) < values).any() or (np.abs(values) >= LARGEST_EXACT).any()
-    return column if fractional else column.cast(pl.Int64)
+    for part in (values[:100], values):  # The first few usually settle it.
+        if ((np.floor(part) < part) | (np.abs(part) >= LARGEST_EXACT)).any():
+            return column
+    return column.cast(pl.Int64)
 
 
 def assemble(
@@ -51,9 +55,9 @@ def assemble(
     if unread:
         reader = _WordReader(list(unread.values()), rows, request, row_word, decimal, remarks)
         decimal = reader.decimal
-        for name, column in unread.items():
+        for name, cells in zip(unread, reader.cells, strict=True):
             try:
-                columns[name] = reader.typed(name, column)
+                columns[name] = reader.typed(name, cells)
             except ValueError as problem:
                 problems[name] = problem
     if problems:
@@ -73,7 +77,26 @@ def assemble(
     return Table(list(columns), rows, row_word, request.notices, frame=pl.DataFrame(columns))
 
 
-_UNUSED_DATES = "Left out dates that cannot all be read in one way: {}."
+def _vocabulary(columns: list[pl.Series]) -> tuple[pl.Series, np.ndarray]:
+    """The distinct words in order, "" first, and a row of indices into them for each column."""
+    cells = pl.concat(columns, rechunk=False)
+    distinct = cells.unique().drop_nulls()
+    tidy = distinct.cast(pl.String).str.normalize("NFC").str.strip_chars(PADDING)
+    tidy = pl.concat([tidy, pl.Series([""])])
+    rank = tidy.rank("dense").to_numpy() - 1
+    codes = distinct.to_physical().to_numpy()
+    empty = int(codes.max(initial=0)) + 1
+    index_of_code = np.zeros(empty + 1, dtype=np.uint32)
+    index_of_code[codes] = rank[:-1]
+    indices, step = np.empty(len(cells), dtype=np.uint32), 1 << 18
+    for start in range(0, len(cells), step):  # In parts, since each step below makes a copy.
+        part = cells.slice(start, step).to_physical().fill_null(empty).to_numpy()
+        indices[start : start + step] = index_of_code[part]
+    return tidy.gather(np.unique(rank, return_index=True)[1]), indices.reshape(len(columns), -1)
+
+
+def _then_null(values: pl.Series) -> pl.Series:
+    return values.extend_constant(None, 1)
 
 
 class _WordReader:
@@ -92,13 +115,10 @@ class _WordReader:
         self.named, self.targets = set(request.named), set(request.target)
         self.as_text, self.as_numbers = set(request.text_columns), set(request.number_columns)
 
-        distinct = pl.concat([column.unique() for column in columns]).unique().drop_nulls()
-        tidy = distinct.cast(pl.String).str.normalize("NFC").str.strip_chars()
-        self.words = words = pl.concat([pl.Series([""]), tidy]).unique().sort()
-        codes = distinct.to_physical().to_numpy()
-        self.empty_code = int(codes.max(initial=0)) + 1
-        self.word_of_code = np.zeros(self.empty_code + 1, dtype=np.uint32)
-        self.word_of_code[codes] = tidy.cast(pl.Enum(words)).to_physical().to_numpy()
+        words, self.cells = _vocabulary(columns)
+        self.words = words
+        self.position = np.empty(len(words), dtype=np.uint32)  # Working space for `_spread`.
+        self.enums: dict[bytes, pl.Series] = {}
 
         lower = words.str.to_lowercase()
         self.missing = words.is_in([*MISSING, *request.missing_values]).to_numpy()
@@ -113,8 +133,7 @@ class _WordReader:
         self.units = numbers["unit"].unique().sort()  # The first is "", no unit.
         self.unit = numbers["unit"].cast(pl.Enum(self.units)).to_physical().to_numpy()
 
-    def typed(self, name: str, column: pl.Series) -> pl.Series:
-        cells = self.word_of_code[column.to_physical().fill_null(self.empty_code).to_numpy()]
+    def typed(self, name: str, cells: np.ndarray) -> pl.Series:
         cells[self.missing[cells]] = 0
         levels, counts = np.unique(cells[cells > 0], return_counts=True)
         if name not in self.as_text:
@@ -126,8 +145,11 @@ class _WordReader:
                         gaps = list_names(self.words.gather(levels[~firm]).to_list())
                         self.remarks[f"Took {gaps} for a missing value in {{}}."].append(name)
                     return typed
-        enum = pl.Enum(self.words.gather(levels))
-        return enum.categories.cast(enum).gather(self._positions(cells, levels))
+        key = levels.tobytes()  # The columns of a wide table mostly share their levels.
+        if key not in self.enums:
+            words = self.words.gather(levels)
+            self.enums[key] = _then_null(words.cast(pl.Enum(words)))
+        return self._spread(self.enums[key], cells, levels)
 
     def _numbers(
         self, name: str, cells: np.ndarray, levels: np.ndarray, counts: np.ndarray
@@ -194,7 +216,7 @@ class _WordReader:
         if 4 * counts[unread].sum() > counts.sum():
             return None
         if not (rival or unread.any()):
-            return dates.gather(self._positions(cells, levels))
+            return self._spread(_then_null(dates), cells, levels)
         if name not in self.named:
             self.remarks[_UNUSED_DATES].append(name)
             return dates.clear(len(cells))
@@ -208,14 +230,13 @@ class _WordReader:
     ) -> pl.Series | None:
         if not (len(levels) and (self.true[levels] | self.false[levels]).all()):
             return None
-        return pl.Series(self.true[levels]).gather(self._positions(cells, levels))
+        return self._spread(_then_null(pl.Series(self.true[levels])), cells, levels)
 
-    @staticmethod
-    def _positions(cells: np.ndarray, levels: np.ndarray) -> pl.Series:
-        """Where each cell's word is among the sorted levels, or null."""
-        positions = np.searchsorted(levels, cells)
-        absent = np.append(levels, -1)[positions] != cells
-        return pl.Series(positions).scatter(np.flatnonzero(absent), None)
+    def _spread(self, values: pl.Series, cells: np.ndarray, levels: np.ndarray) -> pl.Series:
+        """Give each cell the value of its level, or the last of `values` if it has no level."""
+        self.position[cells] = len(levels)
+        self.position[levels] = np.arange(len(levels))
+        return values[self.position[cells]]
 
     def _fault(self, name: str, cells: np.ndarray, bad: np.ndarray, fault: str) -> ValueError:
         first = np.isin(cells, bad).argmax()

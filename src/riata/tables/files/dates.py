@@ -4,7 +4,8 @@ import datetime
 
 import polars as pl
 
-_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
+_MONTH_NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_MONTH = f"(?i:{_MONTH_NAMES})[a-zA-Z]*"
 _CLOCK = (
     r"(?:[T ]+(?<hour>[0-2]?[0-9]):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))?"
     r" ?(?<half>(?i:[ap]m))? ?(?:Z|UTC|(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?"
@@ -16,7 +17,7 @@ UNAMBIGUOUS = [
     rf"{_D}\.{_M}\.{_YEAR}",
     rf"{_D}\.?[- ]?{_NAME}\.?[- ]?{_ANY_YEAR}",
     rf"{_NAME}\.? {_D},? {_YEAR}",
-    f"{_YEAR}[-/ ]?[M]?(?<month>0[1-9]|1[0-2]|{_MONTH})",
+    f"{_YEAR}[-/ ]?M?(?<month>0[1-9]|1[0-2]|{_MONTH})",
     f"{_M}/{_YEAR}",
     f"{_NAME}[- ]{_ANY_YEAR}",
     f"{_YEAR}[-: ]?Q(?<quarter>[1-4])",
@@ -29,15 +30,14 @@ BY_ORDER = {
 }
 # A cheap first test, which every spelling above passes.
 DATE_LIKE = rf"^(?:[0-9]{{1,4}}[-/.: ]?(?:[0-9MQ]|{_MONTH})|{_MONTH}\.?[- ][0-9]|Q[1-4][-/ ])"
-MONTHS = {
-    name: number
-    for number, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)
-}
+MONTHS = {name: number for number, name in enumerate(_MONTH_NAMES.split("|"), 1)}
 
 
 def read_dates(words: pl.Series, order: str | None) -> list[pl.Series]:
     """The readings that make dates of the most words: two if day and month could be swapped."""
-    known = _parse(words, UNAMBIGUOUS, pl.repeat(None, len(words), dtype=pl.Datetime, eager=True))
+    # Long columns of instants are nearly always in ISO form, which Polars reads far faster.
+    iso = words.str.replace("T", " ", literal=True).set(~words.str.contains("^[0-9]{4}-"), None)
+    known = _parse(words, UNAMBIGUOUS, iso.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False))
     readings = [_parse(words, BY_ORDER[o], known) for o in ([order] if order else ["dmy", "mdy"])]
     fewest = min(reading.null_count() for reading in readings)
     best = [reading for reading in readings if reading.null_count() == fewest]

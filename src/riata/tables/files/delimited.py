@@ -15,10 +15,12 @@ from riata.tables.files.layout import HEAD_ROWS, Block, Row, find_header
 from riata.tables.files.table import Request, Table
 
 SEPARATORS = "\t;|,"  # A tie goes to the first: commas are the likeliest to be part of a value.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250",
-             "cp1251", "cp932", "cp949", "gb18030")  # fmt: skip
+# Not cp1250: a few accents cannot tell it from cp1252, and levels would vary from file to file.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251",
+             "cp932", "cp949", "gb18030")  # fmt: skip
 BLOCK_SIZE = 1 << 22
 HEAD_SIZE = 1 << 18
+SAMPLE_SIZE = 1 << 16
 MAX_LINE = 1 << 26
 
 
@@ -41,8 +43,9 @@ def read_delimited(file: IO[bytes], request: Request) -> Table:
 def _encoding(file: IO[bytes], notices: list[str]) -> str:
     """The encoding, judged by the first lines that are not plain ASCII."""
     file.seek(0)
-    while block := file.read(BLOCK_SIZE) + file.readline(HEAD_SIZE):
+    while block := file.read(SAMPLE_SIZE) + file.readline(SAMPLE_SIZE):
         if not block.isascii() or b"\0" in block[:4]:
+            block += file.read(BLOCK_SIZE) + file.readline(SAMPLE_SIZE)
             break
     else:
         return "utf-8"
@@ -69,12 +72,15 @@ def _read_text(stream: IO[str], request: Request) -> Table:
     width = len(header.cells)
     short: set[int] = set()
 
-    def blocks() -> Iterator[Block]:
+    def blocks(floats: set[int]) -> Iterator[Block]:
         line = start
         source = _from_line(line, stream)
         # Each block costs something for each column, so wide tables take larger ones.
         while text := stream.read(max(BLOCK_SIZE, 2000 * width)) + _line(stream):
-            block = _split_regular(text, separator, width, line)
+            block = _split_regular(text, separator, width, line, floats)
+            if block is None and floats:
+                floats = set()  # What happened once will happen again, and costs a second pass.
+                block = _split_regular(text, separator, width, line, floats)
             if block is None:
                 own = io.StringIO(text).readlines()
                 # A quoted value may run on past the end of this text.
@@ -138,7 +144,9 @@ def _regularity(lines: list[str], separator: str) -> int:
         return 0
 
 
-def _split_regular(text: str, separator: str, width: int, line: int) -> Block | None:
+def _split_regular(
+    text: str, separator: str, width: int, line: int, floats: set[int]
+) -> Block | None:
     """Split text that has one full row on every line, or return None."""
     if separator == " " or ('"' in text and f'{separator} "' in text):
         return None
@@ -146,7 +154,7 @@ def _split_regular(text: str, separator: str, width: int, line: int) -> Block | 
     data = text.encode() if text.endswith("\n") else f"{text}\n".encode()
     marked = data.replace(b"\n", f"{separator}0\n".encode())
     count = (len(marked) - len(data)) // 2
-    schema = {str(j): pl.String for j in range(width + 1)}
+    schema = {str(j): pl.Float64 if j in floats else pl.String for j in range(width + 1)}
     try:
         cells = pl.read_csv(marked, has_header=False, separator=separator, schema=schema)
     except pl.exceptions.PolarsError:

@@ -23,7 +23,15 @@ def read_excel(file: IO[bytes], request: Request) -> Table:
     request = replace(request, decimal=decimal)
 
     def rows_of(name: str, count: int | None = None) -> list[Row]:
-        values = book.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=count)
+        try:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+            merged = sheet.merged_cell_ranges
+        except calamine.MergedCellsNotSupported:
+            sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+        values = sheet.to_python(skip_empty_area=False, nrows=count)
+        for (top, j), (bottom, _) in merged:  # A cell that spans rows belongs to each of them.
+            for row in values[top + 1 : bottom + 1]:
+                row[j : j + 1] = values[top][j : j + 1]
         rows = (
             Row(number, [_as_text(value, decimal) for value in row])
             for number, row in enumerate(values, 1)
@@ -45,7 +53,7 @@ def read_excel(file: IO[bytes], request: Request) -> Table:
     header = find_header(rows[: (request.header or 0) + HEAD_ROWS], request, "row")
     body = [row for row in rows if row.line > header.line]
 
-    def blocks() -> Iterator[Block]:
+    def blocks(floats: set[int]) -> Iterator[Block]:
         yield Block.of(body, len(header.cells))
 
     return read_grid(header, body[:HEAD_ROWS], blocks, request, "row", decimal)

@@ -5,26 +5,37 @@ as much as a tall one. Plain numbers become floats. Any other column is kept as 
 distinct words, which `columns` reads afterwards.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from array import array
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from riata.tables.files.columns import MISSING, assemble, number_column
-from riata.tables.files.layout import Block, Row, count_footer
+from riata.tables.files.layout import Block, Row, count_footer, ends_with_sums
 from riata.tables.files.numbers import LARGEST_EXACT, find_decimal
 from riata.tables.files.table import Request, Table
+
+FLOAT = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
 def read_grid(
     header: Row,
     head: Sequence[Row],
-    blocks: Callable[[], Iterator[Block]],
+    blocks: Callable[[set[int]], Iterator[Block]],
     request: Request,
     row_word: str,
     usual_decimal: str | None,
 ) -> Table:
-    """The table under `header`, whose first rows are `head`. `blocks` may be called twice."""
+    """The table under `header`, whose first rows are `head`.
+
+    `blocks` gives the rows, and may be called twice. It is told which columns it may give as
+    Float64, if it can do so faster than as text.
+    """
     names = request.distinct(header.cells)
     request = request.spelled_as(names)
     sample = pl.Series([cell for row in head for cell in row.cells], dtype=pl.String)
@@ -32,43 +43,68 @@ def read_grid(
 
     keep = request.kept(names)
     as_text = set(request.text_columns)
-    pieces: dict[int, list[pl.Series]] = {j: [] for j in keep}
-    numeric = [j for j in keep if names[j] not in as_text]
+    # An array grows in place, where joining pieces would need the memory twice.
+    numbers = {j: array("d") for j in keep if names[j] not in as_text}
+    words: dict[int, list[pl.Series]] = {j: [] for j in keep if j not in numbers}
     late: list[int] = []  # Columns that stopped being plain numbers after the first block.
     lines: list[np.ndarray] = []
     skipped: list[int] = []
-    for block in _data(blocks(), request, skipped):
-        columns = block.cells.get_columns()
-        values, plain = _plain_numbers([columns[j] for j in numeric], decimal, request)
-        if lines:
-            late += [j for j, ok in zip(numeric, plain, strict=True) if not ok]
-        for j, row, ok in zip(numeric, values, plain, strict=True):
-            if ok:
-                pieces[j].append(pl.Series(row.copy()))
-        numeric = [j for j, ok in zip(numeric, plain, strict=True) if ok]
-        for j in pieces.keys() - {*numeric, *late}:
-            pieces[j].append(columns[j].cast(pl.Categorical))
-        lines.append(block.lines)
+    usual = decimal == "." and not request.missing_values
+    floats = {j for j in numbers if usual and _starts_with_fractions(head, j)}
+    with closing(_one_ahead(_data(blocks(floats), request, skipped))) as data:
+        for block in data:
+            columns = block.cells.get_columns()
+            for j, values in _plain_numbers({j: columns[j] for j in numbers}, decimal, request):
+                if values is not None:
+                    numbers[j].frombytes(values.tobytes())
+                    continue
+                del numbers[j]
+                if lines:
+                    late.append(j)
+                else:
+                    words[j] = []
+            for j, pieces in words.items():
+                text = columns[j] if j not in floats else columns[j].cast(pl.String)
+                pieces.append(text.cast(pl.Categorical))
+            lines.append(block.lines)
     if late:
-        pieces.update({j: [] for j in late})
-        for block in _data(blocks(), request, []):
+        for block in _data(blocks(set()), request, []):
             for j in late:
-                pieces[j].append(block.cells.to_series(j).cast(pl.Categorical))
+                words.setdefault(j, []).append(block.cells.to_series(j).cast(pl.Categorical))
     if not lines:
         raise ValueError("It has column names but no rows.")
+
+    found = {
+        names[j]: number_column(names[j], np.frombuffer(numbers.pop(j)))
+        if j in numbers
+        else pl.concat(words.pop(j), rechunk=False)
+        for j in keep
+    }
+    if header.line:
+        _drop_unnamed(found, header, names, request)
+    table = assemble(found, np.concatenate(lines), request, row_word, decimal)
+    if request.footer is None and table.frame is not None and ends_with_sums(table.frame):
+        skipped.insert(0, table.rows[-1])
+        table = replace(table, frame=table.frame.head(-1), rows=table.rows[:-1])
     if skipped:
         request.notices.append(
             f"Skipped the totals or notes from {row_word} {skipped[0]} on. --footer 0 keeps them."
         )
+    return table
 
-    found = {}
-    for j in keep:
-        column = pl.concat(pieces.pop(j), rechunk=True)
-        is_text = column.dtype == pl.Categorical
-        found[names[j]] = column if is_text else number_column(names[j], column.to_numpy())
-    if header.line:
-        _drop_unnamed(found, header, names, request)
-    return assemble(found, np.concatenate(lines), request, row_word, decimal)
+
+def _starts_with_fractions(head: Sequence[Row], j: int) -> bool:
+    cells = [row.cells[j] for row in head if j < len(row.cells) and row.cells[j]]
+    return all(map(FLOAT.fullmatch, cells)) and any("." in cell for cell in cells)
+
+
+def _one_ahead(blocks: Iterator[Block]) -> Generator[Block, None, None]:
+    """The same blocks, each split in another thread while the one before is converted."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = pool.submit(next, blocks, None)
+            yield block
 
 
 def _data(blocks: Iterator[Block], request: Request, skipped: list[int]) -> Iterator[Block]:
@@ -79,7 +115,8 @@ def _data(blocks: Iterator[Block], request: Request, skipped: list[int]) -> Iter
             held = block
         elif len(block.lines) < max(len(held.lines) // 2, request.footer or 0):
             # The short block at the end joins the one before, lest the footer lie across both.
-            held = Block(np.append(held.lines, block.lines), held.cells.vstack(block.cells))
+            cells = pl.concat([held.cells, block.cells], how="vertical_relaxed")
+            held = Block(np.append(held.lines, block.lines), cells)
         else:
             if len(held.lines):
                 yield held
@@ -94,19 +131,35 @@ def _data(blocks: Iterator[Block], request: Request, skipped: list[int]) -> Iter
 def _without_empty_rows(block: Block) -> Block:
     empty = np.ones(len(block.lines), dtype=bool)
     for column in block.cells:
-        empty &= (column.str.strip_chars() == "").fill_null(True).to_numpy()
+        blank = column.str.strip_chars() == "" if column.dtype == pl.String else column.is_null()
+        empty &= blank.fill_null(True).to_numpy()
         if not empty.any():
             return block
     return Block(block.lines[~empty], block.cells.filter(~empty))
 
 
 def _plain_numbers(
+    columns: dict[int, pl.Series], decimal: str | None, request: Request
+) -> Iterator[tuple[int, np.ndarray | None]]:
+    """Each column's values, or None if it holds anything but plain numbers and gaps."""
+    text = {j: column for j, column in columns.items() if column.dtype == pl.String}
+    for j in columns.keys() - text.keys():
+        values = columns[j].to_numpy()
+        yield j, None if np.isinf(values).any() else values
+    if text:
+        converted, plain = _converted(list(text.values()), decimal, request)
+        for j, values, is_plain in zip(text, converted, plain, strict=True):
+            yield j, values if is_plain else None
+
+
+def _converted(
     columns: list[pl.Series], decimal: str | None, request: Request
 ) -> tuple[np.ndarray, np.ndarray]:
     """The columns as the rows of an array, and which of them hold only plain numbers and gaps."""
-    if not columns:
-        return np.empty((0, 0)), np.empty(0, dtype=bool)
     shape = len(columns), len(columns[0])
+    if any(" " in (column[0] or "") for column in columns[:10]):
+        # Padded numbers would be read rightly as words too, but far more slowly.
+        columns = [column.str.strip_chars() for column in columns]
     cells = spelled = pl.concat(columns, rechunk=False)
     if decimal != ".":
         # A point may group thousands here, so it must not pass for plain.
@@ -118,11 +171,9 @@ def _plain_numbers(
     odd = ~np.isfinite(values) & cells.is_not_null().to_numpy().reshape(shape)
     if odd.any():
         odd[odd] = ~cells.filter(odd.ravel()).is_in(MISSING).to_numpy()
+    if request.missing_values:  # These may be numbers, such as -999.
+        odd |= cells.is_in(request.missing_values).fill_null(False).to_numpy().reshape(shape)
     plain = ~odd.any(axis=1)
-    if request.missing_values:
-        plain &= ~cells.is_in(list(request.missing_values)).fill_null(False).to_numpy().reshape(
-            shape
-        ).any(axis=1)
 
     # Whole numbers may be codes, whose leading zeros or last digits a float would lose.
     whole = np.flatnonzero(plain & ~(np.floor(values) < values).any(axis=1))

@@ -1,5 +1,6 @@
 """Where the data lies among the rows of a sheet or text file: below titles, above totals."""
 
+import math
 import re
 import statistics
 from collections.abc import Sequence
@@ -14,11 +15,12 @@ from riata.tables.names import fold_name
 HEAD_ROWS = 100
 NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
 TOTAL = re.compile(
-    r"((grand|overall) )?(totals?|totale|totaal|totalt|sum|summe|suma|gesamt|insgesamt|average|mean)"
+    r"((grand|overall) )?(total[set]?|totaal|sum|summe|suma|gesamt|insgesamt|average|mean)"
     r"( général| result)?:?"
 )
-SOURCE = re.compile(r"(sources?|notes?|quelle|fuente) ?:.*")
-SENTENCE = re.compile(r"^[*#(©`]|: |[^\W\d]+\W+\w+\W+[^\W\d]+")
+SOURCE = re.compile(r"(sources?|notes?|quelle|fuente) ?:")
+MARKED = re.compile("[*#(©`\x1a]")
+SENTENCE = re.compile(r": |[^\W\d]+\W+\w+\W+[^\W\d]+")
 
 
 class Row(NamedTuple):
@@ -31,7 +33,7 @@ class Row(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Consecutive rows, as columns of text in which an empty cell is null."""
+    """Consecutive rows, as columns of text or floats in which an empty cell is null."""
 
     lines: np.ndarray
     cells: pl.DataFrame
@@ -100,7 +102,7 @@ def count_footer(last: Block, request: Request) -> int:
         return request.footer
     count = 0
     for i in range(len(last.lines) - 1, 0, -1):
-        cells = [fold_name(cell or "") for cell in last.cells.row(i)]
+        cells = ["" if cell is None else fold_name(str(cell)) for cell in last.cells.row(i)]
         j, label = next(((j, cell) for j, cell in enumerate(cells) if cell), (0, ""))
         if TOTAL.fullmatch(label):
             # A label that is used further up is a level of its column.
@@ -109,10 +111,24 @@ def count_footer(last: Block, request: Request) -> int:
         else:
             alone = len(cells) > 1 and not any(cells[1:])
             set_apart = last.lines[i] > last.lines[i - 1] + 1 and not re.match(r"[-\d]", label)
-            is_footer = bool(
-                SOURCE.fullmatch(cells[0]) or (alone and (set_apart or SENTENCE.search(label)))
-            )
+            prose = len(cells) > 2 and (set_apart or SENTENCE.search(label))
+            is_footer = bool(SOURCE.match(cells[0]) or (alone and (prose or MARKED.match(label))))
         if not is_footer:
             break
         count += 1
     return count
+
+
+def ends_with_sums(frame: pl.DataFrame) -> bool:
+    """Whether the last row, whatever its label, is mostly the sums of the columns above it."""
+    if frame.height < 4 or not frame.width:
+        return False
+    last = frame.row(-1)
+    numbers = [j for j, value in enumerate(last) if type(value) in (int, float)]
+
+    def is_sum(j: int) -> bool:
+        above = frame.to_series(j).head(-1).cast(pl.Float64)
+        return math.isclose(above.sum(), last[j], rel_tol=1e-6) and (above != 0).sum() > 2
+
+    sums = sum(map(is_sum, numbers[:20]))
+    return 2 * sums > len(numbers[:20]) and (sums > 1 or None in last)

@@ -5,11 +5,11 @@ import polars as pl
 LARGEST_EXACT = 2.0**53
 OTHER_MARK = {".": ",", ",": "."}
 MARK_NAMES = {".": "point", ",": "comma"}
-CURRENCY = r"(?:US|[RAC])?\p{Sc}"
+CURRENCY = r"(?:US|[RAC])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD"
 PARTS = (
     rf"^(?<open>\()?(?<sign>[-+])?(?:(?<before>{CURRENCY}) ?)?(?<inner>[-(])?"
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9.])?(?:[eE][-+]?[0-9]+)?)"
-    rf"(?<after> ?(?:%|{CURRENCY})| [\p{{L}}°][\p{{L}}/23]{{0,7}})?(?<close>[-)])?$"
+    rf"(?<after> ?(?:%|{CURRENCY})|(?: \p{{L}}| ?[\p{{Ll}}°])[\p{{L}}/23]{{0,7}})?(?<close>[-)])?$"
 )
 
 
@@ -17,7 +17,7 @@ def split_numbers(words: pl.Series) -> pl.DataFrame:
     """Each word's `unit`, and its value if the decimal mark is "." and if it is ",", or null."""
     text = words.str.normalize("NFKC").str.strip_chars()
     text = text.str.replace_many(["\u2212", "\u2019"], ["-", "'"])
-    parts = text.str.extract_groups(PARTS).struct.unnest()
+    parts = text.set(~text.str.contains(PARTS), None).str.extract_groups(PARTS).struct.unnest()
     signs = pl.concat_str("open", "sign", "inner", "close", ignore_nulls=True)
     sign = signs.replace_strict({"": 1.0, "+": 1.0, "-": -1.0, "()": -1.0}, default=None)
     unit = pl.concat_str("before", "after", ignore_nulls=True).str.strip_chars()
@@ -26,7 +26,7 @@ def split_numbers(words: pl.Series) -> pl.DataFrame:
 
     def value(mark: str) -> pl.Expr:
         group = f"[{OTHER_MARK[mark]}' ]"
-        whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
+        whole = rf"\d*|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+,\d{{3}}"
         digits = pl.col("digits")
         valid = digits.str.contains(rf"^(?:{whole})(?:[{mark}][0-9]*)?(?:[eE].*)?$")
         plain = digits.str.replace_all(group, "").str.replace(",", ".", literal=True) + scale

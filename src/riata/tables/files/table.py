@@ -81,7 +81,7 @@ class Request:
         return [*self.target, *self.wanted, *self.text_columns, *self.number_columns]
 
     def distinct(self, header: Sequence[str]) -> list[str]:
-        """A tidy name of its own for each column: column_3 where it has none, x_2 for a second x."""
+        """A name of its own for each column: column_3 where it has none, x_2 for a second x."""
         tidy = [" ".join(unicodedata.normalize("NFC", name).split()) for name in header]
         targets, taken = {fold_name(name) for name in self.target}, set(tidy)
         names: list[str] = []
