@@ -12,6 +12,8 @@ import scipy.sparse as sp
 
 from riata.api.arrays import real_array
 from riata.api.prediction import from_link, predict
+from riata.display.summaries import explained, summarise_fit, summarise_path, summarise_validation
+from riata.display.text import Summary
 from riata.families.base import Measure
 from riata.families.cox import Cox
 from riata.families.registry import FAMILIES
@@ -64,8 +66,11 @@ class Fit:
     @property
     def deviance_ratio(self) -> float:
         """The share of the empty model's deviance explained on the training rows: R^2, if Gaussian."""
-        null_loss = self.context.null_loss
-        return float(1 - self.solution.losses[0] / null_loss) if null_loss else 0.0
+        return explained(self)
+
+    def summary(self, top: int | None = 20) -> Summary:
+        """The model in words, with its `top` largest standardised effects, or all for None."""
+        return summarise_fit(self, top)
 
     def predict(self, X: Any, offset: Any = None, kind: str = "mean") -> np.ndarray:
         """The "mean" (a probability, a count, a relative hazard), the "link" or the "class"."""
@@ -149,6 +154,10 @@ class Path:
         """As `Fit.predict`, with a first axis for the alphas."""
         return predict(self.context, self.solution, X, offset, kind)
 
+    def summary(self, top: int | None = 20) -> Summary:
+        """The size, fit and gap at `top` evenly spaced alphas, or at all for None."""
+        return summarise_path(self, top)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation:
@@ -164,6 +173,8 @@ class CrossValidation:
     held_out_link: Floats
     by_l1_ratio: dict[float, float]  # the best mean score of each that was tried
     notes: tuple[str, ...]
+    # As `held_out_link`, for the model with only the intercept and the offset.
+    empty_link: Floats | None = None
 
     @property
     def alphas(self) -> Floats:
@@ -202,3 +213,7 @@ class CrossValidation:
     def predictions(self) -> Floats:
         """Held-out predictions of the chosen model, shaped like those of `best.predict`."""
         return from_link(self.path.context, self.held_out_link[None], "mean")[0]
+
+    def summary(self, top: int | None = 20) -> Summary:
+        """As `best.summary`, with what each rule would keep and score."""
+        return summarise_validation(self, top)

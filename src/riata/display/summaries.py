@@ -1,0 +1,128 @@
+"""Fits, paths and cross-validations in words."""
+
+import textwrap
+
+import numpy as np
+
+from riata.display.effects import RATIOS, effects_of, output_name, ratio
+from riata.display.remarks import certificate, remarks_on
+from riata.display.subjects import Solved, Validated
+from riata.display.text import Summary, count, number, printable, table
+from riata.tables.model import Context
+
+_LONGEST_NAME = 40
+
+
+def summarise_fit(fit: Solved, top: int | None) -> Summary:
+    return _joined(_heading(fit), _effects_table(fit, top), *map(_wrapped, remarks_on(fit)))
+
+
+def summarise_path(path: Solved, top: int | None) -> Summary:
+    context, solution = path.context, path.solution
+    length = len(solution.alphas)
+    shown = np.linspace(0, length - 1, length if top is None else min(top, length)).round()
+    rows = [
+        [
+            str(at),
+            number(solution.alphas[at]),
+            f"{solution.sizes[at]:,}",
+            f"{explained(path, at):.1%}",
+            f"{solution.gaps[at]:.1e}",
+        ]
+        for at in shown.astype(int)
+    ]
+    header = ["position", "alpha", "selected", "deviance explained", "gap"]
+    heading = f"{_data(context)}\n{count(length, 'alpha')}; largest gap {solution.gaps.max():.1e}"
+    return _joined(heading, table([header, *rows], left=()))
+
+
+def summarise_validation(cv: Validated, top: int | None) -> Summary:
+    folds = count(len(cv.curve.weights), "fold")
+    rules = f"Held-out {cv.scoring.label}, over {folds}:\n{table(rule_cells(cv))}"
+    remarks = [*remarks_on_validation(cv), *remarks_on(cv.best)]
+    return _joined(_heading(cv.best), _effects_table(cv.best, top), rules, *map(_wrapped, remarks))
+
+
+def rule_cells(cv: Validated) -> list[list[str]]:
+    """A header, then what each rule would keep and score."""
+    solution, mean, se = cv.path.solution, cv.curve.mean, cv.curve.se
+    rows = [
+        [
+            f"{rule} (chosen)" if rule == cv.rule else rule,
+            number(solution.alphas[at]),
+            f"{solution.sizes[at]:,}",
+            number(mean[at]),
+            number(se[at], 2) if len(cv.curve.weights) > 1 else "n/a",
+        ]
+        for rule, at in cv.positions.items()
+    ]
+    if len(solution.alphas) == 1:
+        rows = [["one alpha", *rows[0][1:]]]
+    return [["rule", "alpha", "selected", "score", "standard error"], *rows]
+
+
+def remarks_on_validation(cv: Validated) -> list[str]:
+    if len(cv.by_l1_ratio) == 1:
+        return list(cv.notes)
+    tried = ", ".join(f"{number(score)} at {share:g}" for share, score in cv.by_l1_ratio.items())
+    return [f"The best score for each l1_ratio tried: {tried}.", *cv.notes]
+
+
+def explained(solved: Solved, position: int = 0) -> float:
+    """The share of the empty model's deviance that is explained on the training rows."""
+    null_loss = solved.context.null_loss
+    return float(1 - solved.solution.losses[position] / null_loss) if null_loss else 0.0
+
+
+def method(context: Context) -> str:
+    share = context.options["l1_ratio"]
+    return {1: "Lasso", 0: "Ridge"}.get(share, f"Elastic net (l1_ratio {share:g})")
+
+
+def _data(context: Context) -> str:
+    shape = f"{count(context.n_rows, 'row')}, {count(context.n_columns, 'feature')}"
+    return f"{method(context)}, {context.family} family: {shape}"
+
+
+def _heading(fit: Solved) -> str:
+    context, solution = fit.context, fit.solution
+    lines = [
+        _data(context),
+        f"alpha {number(solution.alphas[0])} selects {solution.sizes[0]:,}, explaining "
+        f"{max(explained(fit), 0):.1%} of the deviance on the training rows",
+        certificate(fit),
+    ]
+    if context.family == "binomial":
+        lines.append(f"Effects are on the log odds of class {output_name(context, 1)}")
+    return "\n".join(lines)
+
+
+def _effects_table(fit: Solved, top: int | None) -> str:
+    context, effects = fit.context, effects_of(fit)
+    ratio_name = RATIOS.get(context.family)
+
+    def row(name: str, output: int, coef: float, *rest: str) -> list[str]:
+        return [name, *[output_name(context, output)] * context.has_outputs, number(coef), *rest]
+
+    header = ["feature", *["output" if context.classes is None else "class"] * context.has_outputs]
+    rows = [[*header, "coefficient", "standardised", *([ratio_name] if ratio_name else [])]]
+    for column, output, coef, standardised in zip(*(part[:top] for part in effects), strict=True):
+        name = printable(context.name(column), _LONGEST_NAME)
+        rows.append(
+            row(name, output, coef, number(standardised), *[ratio(coef)] * bool(ratio_name))
+        )
+    hidden = len(effects.coefs) - (len(rows) - 1)
+    if context.options["fit_intercept"] and context.family != "cox":
+        blanks = [""] * (1 + bool(ratio_name))
+        intercepts = enumerate(fit.solution.intercepts[0, :top])
+        rows += [row("(intercept)", output, value, *blanks) for output, value in intercepts]
+    text = table(rows, left=range(len(header))) if len(rows) > 1 else ""
+    return f"{text}\n... and {count(hidden, 'smaller effect')}" if hidden else text
+
+
+def _wrapped(paragraph: str) -> str:
+    return textwrap.fill(paragraph, 88, break_long_words=False, break_on_hyphens=False)
+
+
+def _joined(*parts: str) -> Summary:
+    return Summary("\n\n".join(filter(None, parts)))
