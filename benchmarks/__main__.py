@@ -1,8 +1,9 @@
 """Race Riata against its peers. Tables go to standard output, and progress to standard error."""
 
 import argparse
+import os
 
-from . import WORK, datasets, footprint, suites
+from . import WORK, footprint, suites
 from .layouts import layouts
 from .workloads import FAMILIES, GAUSSIAN, LOGISTIC, WORKLOADS
 
@@ -32,8 +33,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no suite is called {unknown.pop()}; choose from {', '.join(SUITES)}")
-    if not datasets.FOLDER.is_dir():
-        parser.error(f"the real data sets are not in {datasets.FOLDER}; set RIATA_SHARED")
+    if (load := os.getloadavg()[0]) > 0.5:
+        print(f"The machine was not idle at the start: its load average was {load:.1f}.")
     WORK.mkdir(exist_ok=True)
     for suite in arguments.suites or (WORKLOADS_OF if arguments.workloads else SUITES):
         run(suite, arguments.workloads, arguments.riata_only)

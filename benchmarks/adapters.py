@@ -39,9 +39,9 @@ def riata(problem: Problem, **overrides: Any) -> Call:
 
     X, y, alphas = problem.X, problem.y, problem.alphas
     if problem.task == "single":
-        return fitting(riata.Lasso(alphas[0], standardize=False), problem)
-    options = {"family": problem.family, "l1_ratio": problem.l1_ratio, "offset": problem.offset}
-    options |= {"alphas": alphas, "standardize": False} | overrides
+        return fitting(riata.Lasso(alphas[0], standardize=False, **overrides), problem)
+    options: dict[str, Any] = {"alphas": alphas, "standardize": False, "offset": problem.offset}
+    options |= {"family": problem.family, "l1_ratio": problem.l1_ratio} | overrides
     if problem.family == "multinomial":
         y = y.argmax(1)
     if problem.outputs > 1:

@@ -27,6 +27,7 @@ def available(name: str) -> bool:
     stamp = folder / "installed"
     if stamp.exists() and stamp.read_text().split() == packages:
         return True
+    steps: list[list[str | Path]]
     if name != "r":
         steps = [[sys.executable, "-m", "venv", "--clear", folder], [folder / "bin/pip", "install"]]
     elif shutil.which("micromamba"):
@@ -47,6 +48,7 @@ class Worker:
 
     def __init__(self, name: str) -> None:
         programs = WORK / "envs" / name / "bin"
+        command: list[str | Path]
         if name == "r":  # a roomy heap keeps its garbage collector out of the timings
             command = [programs / "Rscript", "--min-vsize=512M", "benchmarks/glmnet.R"]
         else:

@@ -8,15 +8,15 @@ import numpy as np
 from . import adapters
 from .problem import Problem
 from .report import Ratio, at_most, figure, print_table
-from .workloads import WORKLOADS
+from .workloads import problems
 
 VARIANTS = ["C order", "float32", "int8", "CSR", "weights", "standardize"]
 
 
 def layouts(names: list[str]) -> None:
     rows = []
-    for name in names:
-        seconds = {label: adapters.warm_time(call)[0] for label, call in calls(WORKLOADS[name]())}
+    for name, problem in problems(names):
+        seconds = {label: adapters.warm_time(call)[0] for label, call in calls(problem)}
         plain = seconds.pop("plain")
         ratios = {label: Ratio(each / plain) for label, each in seconds.items()}
         verdict = at_most(max(ratios.values()).value, 1.3)

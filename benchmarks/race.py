@@ -60,6 +60,8 @@ def race(problem: Problem, file: Path, riata_only: bool) -> Results:
     try:
         seconds, answer = adapters.warm_time(adapters.riata(problem))
         results.note(Run("riata", seconds, score(problem, answer)))
+        if not riata_only and problem.task != "cv":  # a yardstick, should no peer get this far
+            results.see(score(problem, adapters.riata(problem, tol=1e-9)()))
     except Exception as error:
         print(f"  riata failed: {error!r}", file=sys.stderr)
     if not riata_only:

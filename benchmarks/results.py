@@ -37,10 +37,15 @@ class Results:
         else:
             self.peers.append(run)
         if run.values:
-            self.best = np.fmin(self.best or run.values, run.values).tolist()
+            self.see(run.values)
+
+    def see(self, values: list[float]) -> None:
+        self.best = np.fmin(self.best or values, values).tolist()
 
     def excess(self, run: Run) -> float:
-        return float(np.max(np.divide(run.values, self.best))) - 1 if run.values else np.inf
+        if run.values and self.best:
+            return float(np.divide(run.values, self.best).max()) - 1
+        return np.inf
 
     def accurate(self, run: Run) -> bool:
         """The best objective seen says nothing until a second run comes near it."""

@@ -1,6 +1,5 @@
 """The races against the peers, each with its table and its targets."""
 
-import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -8,7 +7,7 @@ from . import WORK, adapters
 from .race import race
 from .report import Ratio, at_most, describe, figure, print_mean, print_table, speedup
 from .results import ACCURATE, Results
-from .workloads import WORKLOADS
+from .workloads import WORKLOADS, problems
 
 
 class Races(NamedTuple):
@@ -17,10 +16,9 @@ class Races(NamedTuple):
     riata_only: bool
 
     def run(self, suffix: str = "", **settings: Any) -> Iterator[tuple[str, Results]]:
-        for name in self.names:
-            print(f"{self.suite}: {name}{suffix}", file=sys.stderr)
+        for name, problem in problems(self.names, **settings):
             file = WORK / "results" / self.suite / f"{name}{suffix}.json"
-            yield name + suffix, race(WORKLOADS[name](**settings), file, self.riata_only)
+            yield name + suffix, race(problem, file, self.riata_only)
 
     def title(self, subject: str) -> str:
         return f"{subject} (seconds{'; peers from an earlier run' * self.riata_only})"

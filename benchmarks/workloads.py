@@ -1,6 +1,7 @@
 """The named workloads: data, scaled so that all solvers share one objective, and a grid."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -54,6 +55,15 @@ FAMILIES = {
     "groups": workload(chained, 1000, 10_000, 0.5, 30, 12, group_size=5),
 }
 WORKLOADS = GAUSSIAN | LOGISTIC | FAMILIES
+
+
+def problems(names: list[str], **settings: Any) -> Iterator[tuple[str, Problem]]:
+    for name in names:
+        print(name, *settings.values(), file=sys.stderr)
+        try:
+            yield name, WORKLOADS[name](**settings)
+        except FileNotFoundError as error:
+            print(f"  skipped: {error.filename} is missing; set RIATA_SHARED", file=sys.stderr)
 
 
 def pose(data: Data, **settings: Any) -> Problem:
