@@ -3,16 +3,26 @@
 import operator
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import scipy.sparse as sp
 
 from riata.api.arrays import real_array
+from riata.api.options import whole_number
 from riata.api.prediction import from_link, predict
-from riata.display.summaries import explained, summarise_fit, summarise_path, summarise_validation
+from riata.display.effects import effects_of
+from riata.display.summaries import (
+    describe_fit,
+    describe_path,
+    describe_validation,
+    explained,
+    summarise_fit,
+    summarise_path,
+    summarise_validation,
+)
 from riata.display.text import Summary
 from riata.families.base import Measure
 from riata.families.cox import Cox
@@ -22,6 +32,9 @@ from riata.selection.rules import Curve
 from riata.solvers.solution import Solution
 from riata.solvers.task import Task
 from riata.tables.model import Baseline, Context
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +66,20 @@ class Fit:
         """The indices of the selected columns, sorted."""
         return np.unique(self.solution.indices % self.context.n_columns)
 
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """One for each column of `coef`: x0, x1, ... where X had none."""
+        return tuple(map(self.context.name, range(self.context.n_columns)))
+
+    @property
+    def coefficients(self) -> dict[str, Any]:
+        """The selected columns by name, largest standardised effect first.
+
+        Each has a number, or a list with one for each output.
+        """
+        columns = dict.fromkeys(effects_of(self).columns.tolist())
+        return {self.context.name(column): self.coef[..., column].tolist() for column in columns}
+
     @property
     def gap(self) -> float:
         """The objective is within this share of the best possible."""
@@ -65,12 +92,15 @@ class Fit:
 
     @property
     def deviance_ratio(self) -> float:
-        """The share of the empty model's deviance explained on the training rows: R^2, if Gaussian."""
+        """The share of the empty model's deviance explained in training: R^2, if Gaussian."""
         return explained(self)
 
     def summary(self, top: int | None = 20) -> Summary:
         """The model in words, with its `top` largest standardised effects, or all for None."""
-        return summarise_fit(self, top)
+        return summarise_fit(self, _checked(top))
+
+    def __repr__(self) -> str:
+        return f"<Fit: {describe_fit(self)}>"
 
     def predict(self, X: Any, offset: Any = None, kind: str = "mean") -> np.ndarray:
         """The "mean" (a probability, a count, a relative hazard), the "link" or the "class"."""
@@ -87,8 +117,10 @@ class Fit:
 
         The default times are those of the training events, `baseline.times`.
         """
-        if self.baseline is None:
+        if self.context.family != "cox":
             raise ValueError(f"survival curves need family='cox', not {self.context.family!r}")
+        if self.baseline is None:
+            raise ValueError("this model has no baseline hazard: refit at its alpha")
         known, log_hazard = self.baseline
         if times is not None:
             times = np.atleast_1d(real_array("times", times))
@@ -100,7 +132,7 @@ class Fit:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Path:
-    """Models at decreasing alphas. `path[i]` is a `Fit`."""
+    """Models at decreasing alphas. `path[i]` is a `Fit`, and `path[i:j]` a `Path`."""
 
     context: Context
     solution: Solution
@@ -139,7 +171,17 @@ class Path:
     def __iter__(self) -> Iterator[Fit]:
         return (self[position] for position in range(len(self)))
 
-    def __getitem__(self, position: int) -> Fit:
+    @overload
+    def __getitem__(self, position: int) -> Fit: ...
+    @overload
+    def __getitem__(self, position: slice) -> "Path": ...
+    def __getitem__(self, position: int | slice) -> "Fit | Path":
+        if isinstance(position, slice):
+            kept = range(len(self))[position]
+            if not kept or kept.step < 0:
+                raise IndexError("a slice of a path must keep at least one alpha, and their order")
+            parts = [self.solution.part(at, at + 1) for at in kept]
+            return replace(self, solution=Solution.joined(parts))
         position = range(len(self))[operator.index(position)]
         solution = self.solution if len(self) == 1 else self.solution.part(position, position + 1)
         task = self.survival_task
@@ -156,7 +198,16 @@ class Path:
 
     def summary(self, top: int | None = 20) -> Summary:
         """The size, fit and gap at `top` evenly spaced alphas, or at all for None."""
-        return summarise_path(self, top)
+        return summarise_path(self, _checked(top))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the standardised coefficients against alpha, and name the largest."""
+        from riata.display.plots import plot_path
+
+        return plot_path(ax, self.context, self.solution)
+
+    def __repr__(self) -> str:
+        return f"<Path: {describe_path(self)}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -216,4 +267,17 @@ class CrossValidation:
 
     def summary(self, top: int | None = 20) -> Summary:
         """As `best.summary`, with what each rule would keep and score."""
-        return summarise_validation(self, top)
+        return summarise_validation(self, _checked(top))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the held-out score against alpha, with the choices of the rules."""
+        from riata.display.plots import plot_curve
+
+        return plot_curve(ax, self)
+
+    def __repr__(self) -> str:
+        return f"<CrossValidation: {describe_validation(self)}>"
+
+
+def _checked(top: int | None) -> int | None:
+    return None if top is None else whole_number("top", top, 0)

@@ -138,9 +138,9 @@ def assess(
 ) -> Accuracy:
     """Score a model, the empty model and a naive rule on the same rows, such as a test file's.
 
-    `y` is as `fit` takes it. Links are shaped as `predict(X, offset, kind="link")` gives them. A row
-    is left out of every score if any link is NaN there. The empty model is the fit to one column of
-    zeros.
+    `y` is as `fit` takes it. Links are shaped as `predict(X, offset, kind="link")` gives them.
+    A row is left out of every score if any link is NaN there. The empty model is the fit to one
+    column of zeros.
     """
     return accuracy_of(context, scored_rows(context, y, (link, empty_link, naive_link), weights))
 

@@ -31,7 +31,8 @@ def effects_of(fit: Solved) -> Effects:
 
 
 def output_name(context: Context, output: int) -> str:
-    return f"y{output}" if context.classes is None else printable(context.classes[output], 40)
+    names = context.targets if context.classes is None else context.classes
+    return printable(names[output], 40) if len(names) else f"y{output}"
 
 
 def ratio(coef: float) -> str:

@@ -67,8 +67,8 @@ def _on_twins(context: Context, selected: Ints) -> list[str]:
     if len(sets) > _MOST_NAMED:
         named.append(f"and {count(len(sets) - _MOST_NAMED, 'more such set')}")
     return [
-        "Some selected features have exact twins, the same up to sign, scale and shift, and the data "
-        f"cannot tell which of them matters: {'; '.join(named)}."
+        "Some selected features have exact twins, the same up to sign, scale and shift, and the "
+        f"data cannot tell which of them matters: {'; '.join(named)}."
     ]
 
 

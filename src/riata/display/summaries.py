@@ -13,6 +13,25 @@ from riata.tables.model import Context
 _LONGEST_NAME = 40
 
 
+def describe_fit(fit: Solved) -> str:
+    context, solution = fit.context, fit.solution
+    selected = f"{solution.sizes[0]:,} of {count(context.n_columns, 'feature')}"
+    alpha, gap = number(solution.alphas[0]), solution.gaps[0]
+    return f"{context.family}, alpha {alpha}, {selected}, gap {gap:.1e}"
+
+
+def describe_path(path: Solved) -> str:
+    context, (alphas, *_, sizes) = path.context, path.solution
+    grid = f"{count(len(alphas), 'alpha')} from {number(alphas[0])} to {number(alphas[-1])}"
+    selected = f"{sizes[0]:,} to {sizes[-1]:,} of {count(context.n_columns, 'feature')}"
+    return f"{context.family}, {grid}, {selected}"
+
+
+def describe_validation(cv: Validated) -> str:
+    score = number(cv.curve.mean[cv.positions[cv.rule]])
+    return f"{describe_fit(cv.best)}, held-out {cv.scoring.label} {score} by rule {cv.rule}"
+
+
 def summarise_fit(fit: Solved, top: int | None) -> Summary:
     return _joined(_heading(fit), _effects_table(fit, top), *map(_wrapped, remarks_on(fit)))
 
@@ -29,7 +48,7 @@ def summarise_path(path: Solved, top: int | None) -> Summary:
             f"{explained(path, at):.1%}",
             f"{solution.gaps[at]:.1e}",
         ]
-        for at in shown.astype(int)
+        for at in map(int, shown)
     ]
     header = ["position", "alpha", "selected", "deviance explained", "gap"]
     heading = f"{_data(context)}\n{count(length, 'alpha')}; largest gap {solution.gaps.max():.1e}"

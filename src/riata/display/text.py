@@ -42,12 +42,15 @@ def _is_harmless(character: str) -> bool:
 
 
 def number(value: float, digits: int = 4) -> str:
-    """To some significant digits, with whole numbers below a trillion written out."""
+    """To some significant digits, but with the whole part written out below a trillion.
+
+    >>> number(0.123456), number(1234567.8), number(-0.0)
+    ('0.1235', '1,234,568', '0')
+    """
     if math.isnan(value):
         return "n/a"
-    return (
-        f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
-    )
+    is_whole = 10 ** (digits - 1) <= abs(value) < 1e12
+    return f"{value:,.0f}" if is_whole else f"{value + 0.0:,.{digits}g}"
 
 
 def count(how_many: int, noun: str, plural: str | None = None) -> str:

@@ -1,0 +1,189 @@
+"""The report: one HTML file that needs nothing else, not even a script."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from matplotlib import style
+from matplotlib.figure import Figure
+
+from riata import __version__
+from riata.display import wording
+from riata.display.accuracy import YARDSTICKS, accuracy_of, held_out_rows
+from riata.display.effects import RATIOS, Effects, effects_of, output_name, ratio
+from riata.display.held_out_plots import plot_held_out
+from riata.display.plots import plot_curve, plot_path
+from riata.display.remarks import remarks_on
+from riata.display.story import Story
+from riata.display.subjects import Validated
+from riata.display.summaries import method, remarks_on_validation, rule_cells
+from riata.display.text import count, number, printable
+from riata.display.worst_rows import worst_rows
+from riata.runtime.arrays import Ints
+from riata.tables.model import Context
+
+_MOST_EFFECTS = 2000
+_MOST_LINES = 200
+_MOST_CATEGORIES, _MOST_LEVELS = 100, 40
+_LONGEST_NAME = 120
+_STYLE = {
+    "svg.fonttype": "none",  # Text stays text, set by the browser in a font that has its glyphs.
+    "svg.hashsalt": "riata",  # The same input gives the same bytes.
+    "font.size": 9.5,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.edgecolor": "#808890",
+    "figure.subplot.left": 0.14,
+    "figure.subplot.right": 0.97,
+    "figure.subplot.bottom": 0.14,
+    "figure.subplot.top": 0.87,
+    "figure.subplot.wspace": 0.4,
+}
+
+
+class _Picture(NamedTuple):
+    source: str
+    caption: str
+
+
+class _Row(NamedTuple):
+    name: str
+    output: str
+    rows: int | None  # for an indicator
+    coef: float
+    standardised: float
+    bar: float  # as a share of the largest standardised effect
+
+
+class _Category(NamedTuple):
+    name: str
+    levels: list[tuple[str, int, bool]]  # its name, its rows, and whether it is selected
+    unlisted: int
+
+
+def render_report(cv: Validated, story: Story) -> str:
+    """The page, to be saved as UTF-8."""
+    context, solution = cv.best.context, cv.best.solution
+    effects = effects_of(cv.best)
+    scored = held_out_rows(cv, story.y, story.naive_link, story.weights)
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        pictures = {
+            "held_out": _picture(3.6, lambda it: plot_held_out(it, context, story, scored)),
+            "curve": _picture(3.6, lambda it: _curve(it, cv)),
+            "path": _picture(4.2, lambda it: _path(it, cv)),
+        }
+    pages = Environment(
+        loader=PackageLoader("riata.display", "templates"),
+        autoescape=True,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+        undefined=StrictUndefined,
+    )
+    pages.filters.update(number=number, counted=count, ratio=ratio, shortened=printable)
+    has_intercept = context.options["fit_intercept"] and context.family != "cox"
+    intercepts = enumerate(solution.intercepts[0]) if has_intercept else ()
+    return pages.get_template("report.html").render(
+        story=story,
+        context=context,
+        cv=cv,
+        wording=wording,
+        yardsticks=YARDSTICKS,
+        version=__version__,
+        method=method(context),
+        alpha=solution.alphas[0],
+        gap=solution.gaps[0],
+        n_selected=solution.sizes[0],
+        remarks=[*remarks_on_validation(cv), *remarks_on(cv.best)],
+        accuracy=accuracy_of(context, scored),
+        effects=effects,
+        effect_rows=_effect_rows(context, story, effects),
+        ratio_name=RATIOS.get(context.family),
+        intercepts=[(_output(context, story, output), value) for output, value in intercepts],
+        categories=_categories(context, effects.columns),
+        rules=rule_cells(cv),
+        worst=worst_rows(context, story, scored),
+        pictures=pictures,
+    )
+
+
+def _picture(height: float, draw: Callable[[Figure], str]) -> _Picture:
+    figure, svg = Figure((8, height)), io.BytesIO()
+    caption = draw(figure)
+    no_metadata: dict[str, Any] = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    figure.savefig(svg, format="svg", metadata=no_metadata)
+    return _Picture(
+        f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}", caption
+    )
+
+
+def _curve(figure: Figure, cv: Validated) -> str:
+    plot_curve(figure.subplots(), cv)
+    better = "Higher" if cv.curve.higher_is_better else "Lower"
+    return (
+        f"The held-out score from the simplest model, on the left, to the fullest. {better} is "
+        "better. The band is one standard error each way: how much the score owes to chance."
+    )
+
+
+def _path(figure: Figure, cv: Validated) -> str:
+    # Far past the best score, overfitted effects would dwarf those of the chosen model.
+    solution = cv.path.solution
+    length = np.count_nonzero(solution.alphas >= solution.alphas[cv.positions["min"]] / 3)
+    shown = solution.part(0, int(length))
+    plot_path(
+        figure.subplots(), cv.path.context, shown, cv.positions[cv.rule], _MOST_LINES, printable
+    )
+    caption = (
+        "Each line is one effect as the penalty is eased. Those that leave zero early and keep "
+        "their direction are the most dependable. The dashed line is the chosen model."
+    )
+    if (lines := len(np.unique(shown.indices))) > _MOST_LINES:
+        caption += f" The {_MOST_LINES} largest of {lines:,} lines are drawn."
+    return caption
+
+
+def _output(context: Context, story: Story, output: int) -> str:
+    is_class = context.classes is not None
+    return output_name(context, output) if is_class else printable(story.target[output], 40)
+
+
+def _effect_rows(context: Context, story: Story, effects: Effects) -> list[_Row]:
+    largest = np.abs(effects.standardised).max(initial=0) or 1
+    rows = []
+    for index, output, coef, size in zip(*(part[:_MOST_EFFECTS] for part in effects), strict=True):
+        column, name = context.column(index), printable(context.name(index), _LONGEST_NAME)
+        in_level = None if column.kind == "number" else column.rows
+        rows.append(
+            _Row(name, _output(context, story, output), in_level, coef, size, size / largest)
+        )
+    return rows
+
+
+def _categories(context: Context, selected: Ints) -> list[_Category]:
+    """The levels of each text column that has a selected one, commonest first."""
+    encoding, categories = context.encoding, []
+    if encoding is None:
+        return []
+    is_selected = np.zeros(context.n_columns, bool)
+    is_selected[selected] = True
+    for origin in dict.fromkeys(encoding.origins[selected].tolist()):
+        source = encoding.sources[origin]
+        if source.levels is None:
+            continue
+        columns = np.flatnonzero(encoding.origins == origin)
+        names = ["(missing)" if level is None else level for level in source.levels]
+        levels = list(
+            zip(names, encoding.rows[columns].tolist(), is_selected[columns], strict=True)
+        )
+        if source.reference is not None:
+            levels.append((source.reference, context.n_rows - encoding.rows[columns].sum(), False))
+        levels.sort(key=lambda level: -level[1])
+        categories.append(_Category(source.name, levels[:_MOST_LEVELS], len(levels[_MOST_LEVELS:])))
+        if len(categories) == _MOST_CATEGORIES:
+            break
+    return categories
