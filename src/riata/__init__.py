@@ -10,26 +10,46 @@ _HOMES = {
     "fit": "api.fitting",
     "fit_path": "api.fitting",
     "cross_validate": "api.validation",
+    "load": "api.loading",
     "Options": "api.options",
     "Fit": "api.results",
     "Path": "api.results",
     "CrossValidation": "api.results",
     "ConvergenceWarning": "api.warnings",
+    "DataWarning": "api.prediction",
     "SelectionWarning": "api.warnings",
     "SeparationError": "solvers.unpenalised",
+    "Lasso": "estimators.least_squares",
+    "LassoCV": "estimators.least_squares",
+    "ElasticNet": "estimators.least_squares",
+    "ElasticNetCV": "estimators.least_squares",
+    "LogisticLasso": "estimators.logistic",
+    "LogisticLassoCV": "estimators.logistic",
+    "GLMLasso": "estimators.glm",
+    "GLMLassoCV": "estimators.glm",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from riata.api.fitting import fit as fit
     from riata.api.fitting import fit_path as fit_path
+    from riata.api.loading import load as load
     from riata.api.options import Options as Options
+    from riata.api.prediction import DataWarning as DataWarning
     from riata.api.results import CrossValidation as CrossValidation
     from riata.api.results import Fit as Fit
     from riata.api.results import Path as Path
     from riata.api.validation import cross_validate as cross_validate
     from riata.api.warnings import ConvergenceWarning as ConvergenceWarning
     from riata.api.warnings import SelectionWarning as SelectionWarning
+    from riata.estimators.glm import GLMLasso as GLMLasso
+    from riata.estimators.glm import GLMLassoCV as GLMLassoCV
+    from riata.estimators.least_squares import ElasticNet as ElasticNet
+    from riata.estimators.least_squares import ElasticNetCV as ElasticNetCV
+    from riata.estimators.least_squares import Lasso as Lasso
+    from riata.estimators.least_squares import LassoCV as LassoCV
+    from riata.estimators.logistic import LogisticLasso as LogisticLasso
+    from riata.estimators.logistic import LogisticLassoCV as LogisticLassoCV
     from riata.solvers.unpenalised import SeparationError as SeparationError
 
 

@@ -4,15 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from riata.runtime.arrays import Bools, Floats
+from riata.runtime.arrays import Bools, Floats, Ints
+from riata.tables.levels import is_missing
 
 
 def real_array(name: str, values: Any) -> np.ndarray:
     """An array of real numbers in its own dtype, copied only if it has to be."""
+    if type(values) is np.ndarray and values.dtype.kind == "f":
+        return values
     if np.ma.is_masked(values):
         values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
+        if (
+            array.dtype == object
+        ):  # The gaps of a frame's nullable types have no float of their own.
+            array = np.where(np.vectorize(is_missing, [bool])(array), np.nan, array)
         if array.dtype.kind in "OUS":
             array = array.astype(float)
     except (TypeError, ValueError) as error:
@@ -32,6 +39,18 @@ def per_row(name: str, values: Any, n: int) -> Floats:
     array = np.ascontiguousarray(array.reshape(n, -1).T, float)
     require(name, np.isfinite(array), "is NaN or infinite")
     return array if array.flags.writeable else array.copy()
+
+
+def read_labels(name: str, labels: Any, count: int, unit: str) -> Ints:
+    """Labels of any type, one a row or one a column, numbered from 0."""
+    values = np.asarray(labels)
+    if values.shape != (count,):
+        raise ValueError(f"{name} must have one label a {unit}, {count} in all, not {values.shape}")
+    if values.dtype == object:
+        require(name, np.array([not is_missing(label) for label in values]), "is missing", unit)
+        values = values.astype(str)
+    require(name, values == values, "is missing", unit)
+    return np.unique(values, return_inverse=True)[1]
 
 
 def require(name: str, is_fine: Bools, complaint: str, unit: str = "row") -> None:

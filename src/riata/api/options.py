@@ -17,9 +17,12 @@ class Options(TypedDict, total=False):
     fit_intercept: fit an unpenalised intercept.
     sample_weight: one weight a row; an integer weight acts as repeating the row.
     offset: added to the linear predictor, with no coefficient.
+    missing: "error", or "impute": a missing category is a level, and a missing number gets the mean
+        of the training rows and an indicator column.
     penalty_factor: one factor a column; 0 leaves it unpenalised and `inf` leaves it out.
     bounds: (lower, upper), scalars or one a column, in the columns' own units, containing 0.
-    feature_groups: one label a column; a group enters or leaves whole.
+    feature_groups: one label a column; a group enters or leaves whole. With "columns", the
+        indicators made from each column of a data frame are a group.
     joint: select a column for all outputs at once. The default for several Gaussian responses.
     ties: "efron" or "breslow", for tied times in a Cox model.
     max_features: end the path before more than this many columns are selected.
@@ -28,6 +31,8 @@ class Options(TypedDict, total=False):
     max_iter: the cap on sweeps, or on changes of the active set, at one alpha.
     random_state: the seed, wherever randomness enters.
     n_jobs: threads to use. None or -1 is all cores.
+
+    With a data frame, `penalty_factor`, `feature_groups` and either bound may be a dict by name.
     """
 
     family: str
@@ -36,8 +41,9 @@ class Options(TypedDict, total=False):
     fit_intercept: bool
     sample_weight: Any
     offset: Any
+    missing: str
     penalty_factor: Any
-    bounds: tuple[Any, Any] | None
+    bounds: Any
     feature_groups: Any
     joint: bool | None
     ties: str
@@ -56,6 +62,7 @@ DEFAULTS: Options = {
     "fit_intercept": True,
     "sample_weight": None,
     "offset": None,
+    "missing": "error",
     "penalty_factor": None,
     "bounds": None,
     "feature_groups": None,
@@ -86,6 +93,8 @@ def _check(name: str, value: Any) -> None:
     match name:
         case "standardize" | "fit_intercept" | "joint" if not isinstance(value, bool | np.bool_):
             raise ValueError(f"{name} must be True or False, not {value!r}")
+        case "missing":
+            one_of(name, value, ("error", "impute"))
         case "ties":
             one_of(name, value, ("efron", "breslow"))
         case "solver":

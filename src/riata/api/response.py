@@ -10,6 +10,7 @@ from riata.families.base import Family
 from riata.families.cox import BreslowCox
 from riata.families.registry import FAMILIES
 from riata.runtime.arrays import Floats
+from riata.tables.levels import is_missing
 
 MOST_CLASSES = 1000
 
@@ -48,6 +49,14 @@ def read_response(y: Any, weights: Floats, options: Options) -> Response:
     return Response(family, None, name == "gaussian" and np.ndim(y) == 2)
 
 
+def target_names(y: Any) -> tuple[str, ...]:
+    if isinstance(y, np.ndarray | list | tuple):
+        return ()
+    from riata.tables.frames import column_names
+
+    return column_names(y)
+
+
 def _time_and_event(records: np.ndarray) -> np.ndarray:
     """Records of a time and a boolean event, in either order, as survival libraries keep them."""
     fields = [records[name] for name in records.dtype.names or ()]
@@ -66,7 +75,7 @@ def _classes(y: Any, weights: Floats, family: str) -> tuple[np.ndarray, Floats]:
     if len(labels) != len(weights):
         raise ValueError(f"y has {len(labels)} rows, but X has {len(weights)}")
     if labels.dtype == object:
-        require("y", np.array([not _is_missing(label) for label in labels]), "has a missing label")
+        require("y", np.array([not is_missing(label) for label in labels]), "has a missing label")
     elif labels.dtype.kind == "f":
         require("y", np.isfinite(labels), "is NaN or infinite")
     try:
@@ -85,8 +94,3 @@ def _classes(y: Any, weights: Floats, family: str) -> tuple[np.ndarray, Floats]:
     if len(classes) > MOST_CLASSES:
         raise ValueError(f"y has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}")
     return classes, (labels == classes[:, None]).astype(float)
-
-
-def _is_missing(label: Any) -> bool:
-    # NaN differs from itself, and pandas' NA gives no plain answer.
-    return label is None or not isinstance(label == label, bool | np.bool_) or label != label

@@ -7,6 +7,7 @@ import numpy as np
 from riata.display.subjects import Solved
 from riata.display.text import number, printable
 from riata.runtime.arrays import Floats, Ints
+from riata.solvers.solution import Solution
 from riata.tables.model import Context
 
 RATIOS = {"binomial": "odds ratio", "poisson": "rate ratio", "cox": "hazard ratio"}
@@ -33,6 +34,16 @@ def effects_of(fit: Solved) -> Effects:
 def output_name(context: Context, output: int) -> str:
     names = context.targets if context.classes is None else context.classes
     return printable(names[output], 40) if len(names) else f"y{output}"
+
+
+def intercepts(context: Context, solution: Solution) -> list[str]:
+    """Each as text, with its output's name where there are several."""
+    if context.family == "cox" or not context.options["fit_intercept"]:
+        return []
+    return [
+        number(value, 6) + f" for {output_name(context, output)}" * context.has_outputs
+        for output, value in enumerate(solution.intercepts[0])
+    ]
 
 
 def ratio(coef: float) -> str:

@@ -34,6 +34,7 @@ class _Subject(NamedTuple):
 
 def plot_held_out(figure: Figure, context: Context, story: Story, scored: Scored) -> str:
     family = scored.family
+    figure.subplots_adjust(top=0.97, bottom=0.2 if context.family == "multinomial" else None)
     subject = _Subject(context, story, scored, family.y, family.weights, scored.links["model"])
     return _PLOTS[context.family](figure, subject)
 

@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from matplotlib.figure import Figure
 from riata import __version__
 from riata.display import wording
 from riata.display.accuracy import YARDSTICKS, accuracy_of, held_out_rows
-from riata.display.effects import RATIOS, Effects, effects_of, output_name, ratio
+from riata.display.effects import RATIOS, Effects, effects_of, intercepts, output_name, ratio
 from riata.display.held_out_plots import plot_held_out
 from riata.display.plots import plot_curve, plot_path
 from riata.display.remarks import remarks_on
@@ -68,7 +69,7 @@ class _Category(NamedTuple):
 
 def render_report(cv: Validated, story: Story) -> str:
     """The page, to be saved as UTF-8."""
-    context, solution = cv.best.context, cv.best.solution
+    context, solution = replace(cv.best.context, targets=tuple(story.target)), cv.best.solution
     effects = effects_of(cv.best)
     scored = held_out_rows(cv, story.y, story.naive_link, story.weights)
     with style.context(["default", _STYLE]), warnings.catch_warnings():
@@ -76,7 +77,7 @@ def render_report(cv: Validated, story: Story) -> str:
         pictures = {
             "held_out": _picture(3.6, lambda it: plot_held_out(it, context, story, scored)),
             "curve": _picture(3.6, lambda it: _curve(it, cv)),
-            "path": _picture(4.2, lambda it: _path(it, cv)),
+            "path": _picture(4.2, lambda it: _path(it, context, cv)),
         }
     pages = Environment(
         loader=PackageLoader("riata.display", "templates"),
@@ -85,8 +86,6 @@ def render_report(cv: Validated, story: Story) -> str:
         undefined=StrictUndefined,
     )
     pages.filters.update(number=number, counted=count, ratio=ratio, shortened=printable)
-    has_intercept = context.options["fit_intercept"] and context.family != "cox"
-    intercepts = enumerate(solution.intercepts[0]) if has_intercept else ()
     return pages.get_template("report.html").render(
         story=story,
         context=context,
@@ -101,9 +100,9 @@ def render_report(cv: Validated, story: Story) -> str:
         remarks=[*remarks_on_validation(cv), *remarks_on(cv.best)],
         accuracy=accuracy_of(context, scored),
         effects=effects,
-        effect_rows=_effect_rows(context, story, effects),
+        effect_rows=_effect_rows(context, effects),
         ratio_name=RATIOS.get(context.family),
-        intercepts=[(_output(context, story, output), value) for output, value in intercepts],
+        intercepts=intercepts(context, solution),
         categories=_categories(context, effects.columns),
         rules=rule_cells(cv),
         worst=worst_rows(context, story, scored),
@@ -130,14 +129,12 @@ def _curve(figure: Figure, cv: Validated) -> str:
     )
 
 
-def _path(figure: Figure, cv: Validated) -> str:
+def _path(figure: Figure, context: Context, cv: Validated) -> str:
     # Far past the best score, overfitted effects would dwarf those of the chosen model.
     solution = cv.path.solution
     length = np.count_nonzero(solution.alphas >= solution.alphas[cv.positions["min"]] / 3)
     shown = solution.part(0, int(length))
-    plot_path(
-        figure.subplots(), cv.path.context, shown, cv.positions[cv.rule], _MOST_LINES, printable
-    )
+    plot_path(figure.subplots(), context, shown, cv.positions[cv.rule], _MOST_LINES, printable)
     caption = (
         "Each line is one effect as the penalty is eased. Those that leave zero early and keep "
         "their direction are the most dependable. The dashed line is the chosen model."
@@ -147,20 +144,13 @@ def _path(figure: Figure, cv: Validated) -> str:
     return caption
 
 
-def _output(context: Context, story: Story, output: int) -> str:
-    is_class = context.classes is not None
-    return output_name(context, output) if is_class else printable(story.target[output], 40)
-
-
-def _effect_rows(context: Context, story: Story, effects: Effects) -> list[_Row]:
+def _effect_rows(context: Context, effects: Effects) -> list[_Row]:
     largest = np.abs(effects.standardised).max(initial=0) or 1
     rows = []
     for index, output, coef, size in zip(*(part[:_MOST_EFFECTS] for part in effects), strict=True):
         column, name = context.column(index), printable(context.name(index), _LONGEST_NAME)
         in_level = None if column.kind == "number" else column.rows
-        rows.append(
-            _Row(name, _output(context, story, output), in_level, coef, size, size / largest)
-        )
+        rows.append(_Row(name, output_name(context, output), in_level, coef, size, size / largest))
     return rows
 
 

@@ -4,13 +4,14 @@ import textwrap
 
 import numpy as np
 
-from riata.display.effects import RATIOS, effects_of, output_name, ratio
+from riata.display.effects import RATIOS, effects_of, intercepts, output_name, ratio
 from riata.display.remarks import certificate, remarks_on
 from riata.display.subjects import Solved, Validated
 from riata.display.text import Summary, count, number, printable, table
 from riata.tables.model import Context
 
 _LONGEST_NAME = 40
+_MOST_INTERCEPTS = 6
 
 
 def describe_fit(fit: Solved) -> str:
@@ -111,32 +112,27 @@ def _heading(fit: Solved) -> str:
         f"{max(explained(fit), 0):.1%} of the deviance on the training rows",
         certificate(fit),
     ]
+    if values := intercepts(context, solution):
+        shown = ", ".join(values[:_MOST_INTERCEPTS]) + ", ..." * (len(values) > _MOST_INTERCEPTS)
+        lines.append(f"intercept {shown}")
     if context.family == "binomial":
-        lines.append(f"Effects are on the log odds of class {output_name(context, 1)}")
+        lines.append(f"effects are on the log odds of class {output_name(context, 1)}")
     return "\n".join(lines)
 
 
 def _effects_table(fit: Solved, top: int | None) -> str:
     context, effects = fit.context, effects_of(fit)
-    ratio_name = RATIOS.get(context.family)
-
-    def row(name: str, output: int, coef: float, *rest: str) -> list[str]:
-        return [name, *[output_name(context, output)] * context.has_outputs, number(coef), *rest]
-
+    ratio_names = [RATIOS[context.family]] if context.family in RATIOS else []
     header = ["feature", *["output" if context.classes is None else "class"] * context.has_outputs]
-    rows = [[*header, "coefficient", "standardised", *([ratio_name] if ratio_name else [])]]
+    rows = [[*header, "coefficient", "standardised", *ratio_names]]
     for column, output, coef, standardised in zip(*(part[:top] for part in effects), strict=True):
         name = printable(context.name(column), _LONGEST_NAME)
-        rows.append(
-            row(name, output, coef, number(standardised), *[ratio(coef)] * bool(ratio_name))
-        )
-    hidden = len(effects.coefs) - (len(rows) - 1)
-    if context.options["fit_intercept"] and context.family != "cox":
-        blanks = [""] * (1 + bool(ratio_name))
-        intercepts = enumerate(fit.solution.intercepts[0, :top])
-        rows += [row("(intercept)", output, value, *blanks) for output, value in intercepts]
+        whose = [output_name(context, output)] * context.has_outputs
+        ratios = [ratio(coef) for _ in ratio_names]
+        rows.append([name, *whose, number(coef), number(standardised), *ratios])
     text = table(rows, left=range(len(header))) if len(rows) > 1 else ""
-    return f"{text}\n... and {count(hidden, 'smaller effect')}" if hidden else text
+    hidden = len(effects.coefs) - (len(rows) - 1)
+    return f"{text}\n... and {count(hidden, 'smaller effect')}".lstrip() if hidden else text
 
 
 def _wrapped(paragraph: str) -> str:

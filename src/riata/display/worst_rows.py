@@ -1,13 +1,13 @@
 """The held-out rows that a model predicts worst."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from riata.display.accuracy import Scored
 from riata.display.effects import output_name
 from riata.display.story import Story
-from riata.display.text import number, printable
+from riata.display.text import number
 from riata.runtime.arrays import Floats
 from riata.tables.model import Context
 
@@ -24,7 +24,7 @@ def worst_rows(context: Context, story: Story, scored: Scored) -> list[list[str]
     elif context.family == "cox":
         badness, header, cells = _survival(scored)
     else:
-        badness, header, cells = _numbers(context, story.target, scored)
+        badness, header, cells = _numbers(context, scored)
     worst = np.argpartition(-badness, min(_LISTED, len(badness)) - 1)[:_LISTED]
     worst = worst[np.lexsort((worst, -badness[worst]))]
     rows = scored.rows[worst]
@@ -32,7 +32,7 @@ def worst_rows(context: Context, story: Story, scored: Scored) -> list[list[str]
     return [["row", *header], *([str(n), *cells(at)] for n, at in zip(numbers, worst, strict=True))]
 
 
-def _numbers(context: Context, targets: Sequence[str], scored: Scored) -> _Ranking:
+def _numbers(context: Context, scored: Scored) -> _Ranking:
     y, mean = scored.family.y, scored.family.mean(scored.links["model"])
     badness = _count_deviance(y, mean) if context.family == "poisson" else np.abs(y - mean)
     has_several = len(y) > 1
@@ -41,7 +41,7 @@ def _numbers(context: Context, targets: Sequence[str], scored: Scored) -> _Ranki
         output = int(badness[:, row].argmax())
         actual, predicted = y[output, row], mean[output, row]
         values = number(actual, 6), number(predicted), number(predicted - actual)
-        return [*[printable(targets[output], 60)] * has_several, *values]
+        return [*[output_name(context, output)] * has_several, *values]
 
     header = [*["target"] * has_several, "actual", "predicted", "predicted less actual"]
     return badness.max(axis=0), header, cells

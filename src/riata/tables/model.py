@@ -39,7 +39,7 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """How a table becomes columns: each source's in turn, then the indicators of missing numbers."""
+    """How a table becomes columns: each source's in turn, then the indicators of numbers' gaps."""
 
     sources: tuple[Source, ...]
     rows: Ints  # (p,) as in `Column`; a model file keeps them only for selected columns
@@ -83,7 +83,8 @@ class Context:
 
     family: str
     # As used: l1_ratio, standardize, fit_intercept, joint, ties, tol, missing, solver, max_iter,
-    # max_features and weighted; and penalty_factor, bounds and feature_groups, as (p,) arrays or None.
+    # max_features, random_state and weighted; and for each column, or None: penalty_factor, bounds
+    # and feature_groups, which a model file abridges.
     options: dict[str, Any]
     n_rows: int  # with positive weight
     n_columns: int

@@ -1,0 +1,1 @@
+"""The scikit-learn face: thin wrappers over `fit` and `cross_validate`."""
