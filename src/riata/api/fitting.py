@@ -89,4 +89,5 @@ def read_size(n_features: Any, request: Request) -> int:
 
 def as_path(request: Request, problem: Problem, solution: Solution) -> Path:
     is_cox = problem.task.family.name == "cox"
-    return Path(request.context(problem), solution, problem.task if is_cox else None)
+    task, work = problem.task if is_cox else None, request.limits.method.iterations
+    return Path(request.context(problem), solution, task, work)

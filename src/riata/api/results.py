@@ -44,6 +44,7 @@ class Fit:
     context: Context
     solution: Solution
     baseline: Baseline | None = None
+    n_iter: int = 0  # the work of the whole call: working sets solved, epochs or knots
 
     @property
     def alpha(self) -> float:
@@ -138,6 +139,7 @@ class Path:
     solution: Solution
     # A Cox path keeps its data, since a baseline hazard for every alpha could be larger still.
     survival_task: Task | None = None
+    n_iter: int = 0
 
     @property
     def alphas(self) -> Floats:
@@ -186,11 +188,12 @@ class Path:
         solution = self.solution if len(self) == 1 else self.solution.part(position, position + 1)
         task = self.survival_task
         if task is None:
-            return Fit(self.context, solution)
+            return Fit(self.context, solution, None, self.n_iter)
         rows = task.weighted_rows()
         family = task.family.on_rows(rows, task.family.weights[rows])
         assert isinstance(family, Cox)
-        return Fit(self.context, solution, Baseline(*family.baseline(solution.link(task, rows)[0])))
+        baseline = Baseline(*family.baseline(solution.link(task, rows)[0]))
+        return Fit(self.context, solution, baseline, self.n_iter)
 
     def predict(self, X: Any, offset: Any = None, kind: str = "mean") -> np.ndarray:
         """As `Fit.predict`, with a first axis for the alphas."""

@@ -1,11 +1,22 @@
 """What passes between the path driver and the solvers of a working set."""
 
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from riata.penalties.penalty import Terms
 from riata.runtime.arrays import Floats, Ints
+
+
+@dataclass
+class Method:
+    """The solver that a call asked for, and the record of its work."""
+
+    name: str = "auto"
+    seed: Any = 0
+    iterations: int = 0  # working sets solved, or a named solver's epochs or knots
+    epochs: list[tuple[float, float, Ints]] | None = None  # objective, gap and support, if traced
 
 
 class Limits(NamedTuple):
@@ -14,6 +25,7 @@ class Limits(NamedTuple):
     max_features: int | None = None
     # A fold may be separable although the data are not. It then goes on to rounding error.
     allow_separation: bool = False
+    method: Method = Method()
 
 
 class Batch(NamedTuple):

@@ -96,6 +96,7 @@ def _trace(
             continue
         previous = batch = solver.solve(blocks, batch_alphas, previous)
         attempts += 1
+        limits.method.iterations += 1
 
         gaps, scores, bar = _check(problem, batch, limits.tol, solver.screens)
         rejected = np.zeros(len(gaps), bool) if bar is None else bar < np.inf
