@@ -10,7 +10,9 @@ test: .venv/installed
 	$(BIN)/pytest -n 2
 
 demo: .venv/installed
-	$(BIN)/riata fit examples/diabetes.csv --target progression
+	mkdir -p build/demo
+	$(BIN)/riata fit examples/diabetes.csv --target progression \
+		--model build/demo/model.json --report build/demo/report.html
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)

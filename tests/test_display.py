@@ -162,7 +162,7 @@ def test_names_stay_text_in_summaries_and_plots():
 
 
 def test_ordinary_writing_is_left_alone_and_aligned():
-    for text in ("Größe\xa0m²", "می\u200cخواهم", r"C:\data"):
+    for text in ("Größe\xa0m²", "\u0645\u06cc\u200c\u062e\u0648", r"C:\data"):
         assert printable(text) == text
     assert table([["价格", "1"], ["abc", "22"]]) == "价格   1\nabc   22"
 

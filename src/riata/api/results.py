@@ -122,13 +122,17 @@ class Fit:
             raise ValueError(f"survival curves need family='cox', not {self.context.family!r}")
         if self.baseline is None:
             raise ValueError("this model has no baseline hazard: refit at its alpha")
-        known, log_hazard = self.baseline
-        if times is not None:
-            times = np.atleast_1d(real_array("times", times))
-            if times.ndim > 1 or np.isnan(times).any():
-                raise ValueError("times must be a list of numbers, none of them NaN")
-            log_hazard = np.append(-np.inf, log_hazard)[known.searchsorted(times, side="right")]
-        return np.exp(-Cox.mean(self.predict(X, offset, "link")[:, None] + log_hazard))
+        return survival_at(self.baseline, times, self.predict(X, offset, "link"))
+
+
+def survival_at(baseline: Baseline, times: Any, link: Floats) -> Floats:
+    known, log_hazard = baseline
+    if times is not None:
+        times = np.atleast_1d(real_array("times", times))
+        if times.ndim > 1 or np.isnan(times).any():
+            raise ValueError("times must be a list of numbers, none of them NaN")
+        log_hazard = np.append(-np.inf, log_hazard)[known.searchsorted(times, side="right")]
+    return np.exp(-Cox.mean(link[:, None] + log_hazard))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -19,10 +19,9 @@ from riata.display.accuracy import YARDSTICKS, accuracy_of, held_out_rows
 from riata.display.effects import RATIOS, Effects, effects_of, intercepts, output_name, ratio
 from riata.display.held_out_plots import plot_held_out
 from riata.display.plots import plot_curve, plot_path
-from riata.display.remarks import remarks_on
 from riata.display.story import Story
 from riata.display.subjects import Validated
-from riata.display.summaries import method, remarks_on_validation, rule_cells
+from riata.display.summaries import method, remarks, rule_cells
 from riata.display.text import count, number, printable
 from riata.display.worst_rows import worst_rows
 from riata.runtime.arrays import Ints
@@ -97,7 +96,7 @@ def render_report(cv: Validated, story: Story) -> str:
         alpha=solution.alphas[0],
         gap=solution.gaps[0],
         n_selected=solution.sizes[0],
-        remarks=[*remarks_on_validation(cv), *remarks_on(cv.best)],
+        remarks=remarks(cv),
         accuracy=accuracy_of(context, scored),
         effects=effects,
         effect_rows=_effect_rows(context, effects),

@@ -21,5 +21,8 @@ class Story(NamedTuple):
     weights: Floats | None = None
     offset: Floats | None = None
     row_numbers: Ints | None = None  # where in the file each row is; by default 1, 2, ...
+    row_word: str = "row"  # what those numbers count
+    times: Any = None  # of each row's target, as an array of dates or numbers
+    horizon: int = 0  # how many rows ahead a forecast looks
     naive_link: Floats | None = None  # the last known value, NaN where there is none
     test: Accuracy | None = None  # from `assess`, on rows that took no part in the fit

@@ -1,13 +1,11 @@
 """Fits, paths and cross-validations in words."""
 
-import textwrap
-
 import numpy as np
 
 from riata.display.effects import RATIOS, effects_of, intercepts, output_name, ratio
 from riata.display.remarks import certificate, remarks_on
 from riata.display.subjects import Solved, Validated
-from riata.display.text import Summary, count, number, printable, table
+from riata.display.text import Summary, count, number, printable, table, wrapped
 from riata.tables.model import Context
 
 _LONGEST_NAME = 40
@@ -34,7 +32,7 @@ def describe_validation(cv: Validated) -> str:
 
 
 def summarise_fit(fit: Solved, top: int | None) -> Summary:
-    return _joined(_heading(fit), _effects_table(fit, top), *map(_wrapped, remarks_on(fit)))
+    return _joined(_heading(fit), _effects_table(fit, top), *map(wrapped, remarks_on(fit)))
 
 
 def summarise_path(path: Solved, top: int | None) -> Summary:
@@ -56,11 +54,11 @@ def summarise_path(path: Solved, top: int | None) -> Summary:
     return _joined(heading, table([header, *rows], left=()))
 
 
-def summarise_validation(cv: Validated, top: int | None) -> Summary:
+def summarise_validation(cv: Validated, top: int | None, with_remarks: bool = True) -> Summary:
     folds = count(len(cv.curve.weights), "fold")
     rules = f"Held-out {cv.scoring.label}, over {folds}:\n{table(rule_cells(cv))}"
-    remarks = [*remarks_on_validation(cv), *remarks_on(cv.best)]
-    return _joined(_heading(cv.best), _effects_table(cv.best, top), rules, *map(_wrapped, remarks))
+    said = remarks(cv) if with_remarks else []
+    return _joined(_heading(cv.best), _effects_table(cv.best, top), rules, *map(wrapped, said))
 
 
 def rule_cells(cv: Validated) -> list[list[str]]:
@@ -81,11 +79,12 @@ def rule_cells(cv: Validated) -> list[list[str]]:
     return [["rule", "alpha", "selected", "score", "standard error"], *rows]
 
 
-def remarks_on_validation(cv: Validated) -> list[str]:
+def remarks(cv: Validated) -> list[str]:
+    said = [*cv.notes, *remarks_on(cv.best)]
     if len(cv.by_l1_ratio) == 1:
-        return list(cv.notes)
+        return said
     tried = ", ".join(f"{number(score)} at {share:g}" for share, score in cv.by_l1_ratio.items())
-    return [f"The best score for each l1_ratio tried: {tried}.", *cv.notes]
+    return [f"The best score for each l1_ratio tried: {tried}.", *said]
 
 
 def explained(solved: Solved, position: int = 0) -> float:
@@ -133,10 +132,6 @@ def _effects_table(fit: Solved, top: int | None) -> str:
     text = table(rows, left=range(len(header))) if len(rows) > 1 else ""
     hidden = len(effects.coefs) - (len(rows) - 1)
     return f"{text}\n... and {count(hidden, 'smaller effect')}".lstrip() if hidden else text
-
-
-def _wrapped(paragraph: str) -> str:
-    return textwrap.fill(paragraph, 88, break_long_words=False, break_on_hyphens=False)
 
 
 def _joined(*parts: str) -> Summary:

@@ -1,6 +1,7 @@
 """Words, numbers and tables as plain text."""
 
 import math
+import textwrap
 import unicodedata
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -55,6 +56,10 @@ def number(value: float, digits: int = 4) -> str:
 
 def count(how_many: int, noun: str, plural: str | None = None) -> str:
     return f"{how_many:,} {noun if how_many == 1 else plural or noun + 's'}"
+
+
+def wrapped(paragraph: str) -> str:
+    return textwrap.fill(paragraph, 88, break_long_words=False, break_on_hyphens=False)
 
 
 def table(rows: Sequence[Sequence[str]], left: Collection[int] = (0,)) -> str:

@@ -1,0 +1,1 @@
+"""The command line: `riata fit` and `riata predict`."""

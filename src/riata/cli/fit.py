@@ -1,0 +1,112 @@
+"""`riata fit`: from a file to a model, its accuracy and its report."""
+
+from argparse import Namespace
+from typing import NamedTuple
+
+from riata.cli.findings import findings_on
+from riata.cli.messages import tell, warnings_into
+from riata.cli.model import choose_model
+from riata.cli.outputs import check_outputs
+from riata.cli.printing import as_json, as_text
+from riata.cli.roles import Roles, read_test, read_training
+from riata.cli.sample import Sample, sample_of
+from riata.cli.scoring import naive_link, score_test
+from riata.cli.sheet import Sheet
+from riata.cli.splits import set_aside
+from riata.cli.target import choose_family
+from riata.display.accuracy import assess_held_out
+from riata.display.gaps import gap_notices
+from riata.display.story import Story
+from riata.display.text import count
+from riata.tables.atomic import write_atomically
+
+
+class _Job(NamedTuple):
+    roles: Roles
+    family: str
+    training: Sample
+    test: Sample | None
+    story: Story  # as far as it is known before the fit
+
+
+def run(args: Namespace) -> None:
+    check_outputs({"--model": args.model, "--report": args.report}, [args.data, args.test])
+    notices: list[str] = []
+    with warnings_into(notices):
+        roles, family, training, test, story = _prepare(args, notices)
+        cv = choose_model(training, roles, family, args)
+        context = cv.best.context
+        notices += gap_notices(context)
+        naive = naive_link(context, training)
+        held_out = assess_held_out(cv, training.y, naive, training.weights)
+        tested = None if test is None else score_test(cv.best, training, test)
+        findings = [*story.findings, *findings_on(cv, training, roles, held_out, tested)]
+    story = story._replace(
+        notices=[notice for notice in notices if notice not in cv.notes],
+        findings=findings,
+        naive_link=naive,
+        test=tested,
+    )
+    # Whatever could fail comes before the first file is replaced.
+    result = as_json(cv, story, held_out) if args.json else as_text(cv, story, held_out, args.top)
+    if args.report:
+        from riata.display.report import render_report
+
+        page = render_report(cv, story)
+    if args.model:
+        cv.best.save(args.model)
+    if args.report:
+        write_atomically(args.report, page)
+    tell(story.notices)
+    tell(story.findings if args.json else (), "warning")
+    print(result, flush=True)
+    tell(filter(None, [args.model, args.report]), "wrote")
+
+
+def _prepare(args: Namespace, notices: list[str]) -> _Job:
+    sheet, roles = read_training(args, notices)
+    family = choose_family(sheet, args, notices)
+    training, test, findings = sample_of(sheet, roles, family, notices), None, []
+    dropped = len(sheet.rows) - len(training.y)
+    if args.test:
+        test_sheet, own = read_test(args, sheet, roles, notices), list[str]()
+        test = sample_of(test_sheet, roles, family, own)
+        notices += [f"In the test file: {notice}" for notice in own]
+        findings = _on_overlap(sheet, test_sheet, roles)
+    elif args.test_share:
+        training, test = set_aside(training, args.test_share, family, args.random_state)
+        which = "the latest " if args.time else "whole groups with " if args.group else "a random "
+        notices.append(f"Set aside {which}{count(len(test.y), 'row')} as a test, not fitted on.")
+    story = Story(
+        data=sheet.label,
+        target=roles.targets,
+        y=training.y,
+        rows_read=len(sheet.rows),
+        command=args.command_line,
+        rows_dropped=dropped,
+        findings=findings,
+        weights=training.weights,
+        offset=training.offset,
+        row_numbers=training.rows,
+        row_word=sheet.row_word,
+        times=None if training.times is None else training.times.to_numpy(),
+        horizon=roles.workflow.horizon,
+    )
+    return _Job(roles, family, training, test, story)
+
+
+def _on_overlap(training: Sheet, test: Sheet, roles: Roles) -> list[str]:
+    """Whether a test file breaks the rule that the folds keep."""
+    if time := roles.workflow.time:
+        first, last = test.frame[time].to_numpy().min(), training.frame[time].to_numpy().max()
+        if (first.dtype.kind == "M") != (last.dtype.kind == "M"):
+            raise ValueError(f"{time!r} holds dates in one file and numbers in the other.")
+        if first < last:
+            return [f"The test starts at {first}, before the data end, so its scores flatter."]
+    elif roles.group:
+        ours, theirs = (set(sheet.frame[roles.group].unique()) for sheet in (training, test))
+        if shared := len(ours & theirs):
+            return [
+                f"The test shares {count(shared, 'group')} with the data, so its scores flatter."
+            ]
+    return []

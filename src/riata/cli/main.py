@@ -1,0 +1,41 @@
+"""The entry point. Nothing slow is imported until the arguments have been understood."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from riata.cli.arguments import parse
+from riata.cli.messages import in_flags, tell
+
+BAD_INPUT, INTERRUPTED, READER_LEFT = 2, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. Its notices follow only on success, so that a failure is one message."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        args = parse(sys.argv[1:] if argv is None else argv)
+        import_module(f"riata.cli.{args.command}").run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # As after `| head`. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return READER_LEFT
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{place}{error.strerror or error}")
+    except ValueError as error:
+        return _fail(in_flags(str(error)))
+    except MemoryError:
+        return _fail("There is not enough memory. Try fewer rows or columns, or --max-features.")
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return 0
+
+
+def _fail(message: str) -> int:
+    tell([message], "riata: error")
+    return BAD_INPUT

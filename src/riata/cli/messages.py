@@ -1,0 +1,46 @@
+"""What the commands say on standard error."""
+
+import re
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from riata.display.text import printable
+
+# The library's messages name its keywords. Quoted text is matched too, so that it is left alone.
+_KEYWORD = re.compile(
+    r"""\b(family|measure|standardize)=('\w+'|False)|(?<!\w)'[^']*'|"[^"]*\""""
+    r"|\b(l1_ratio|max_features|n_features|max_iter|n_jobs|penalty_factor)\b"
+)
+
+
+def in_flags(message: str) -> str:
+    """A message of the library, in the command line's terms.
+
+    >>> in_flags("raise max_iter or use family='cox' for 'max_iter'")
+    "raise --max-iter or use --family cox for 'max_iter'"
+    """
+
+    def flag(found: re.Match[str]) -> str:
+        keyword, value, alone = found.groups()
+        if keyword:
+            return f"--no-{keyword}" if value == "False" else f"--{keyword} {value[1:-1]}"
+        return f"--{alone.replace('_', '-')}" if alone else found[0]
+
+    return _KEYWORD.sub(flag, message)
+
+
+@contextmanager
+def warnings_into(notices: list[str]) -> Iterator[None]:
+    """Collect the library's warnings as sentences, without Python's file names and line numbers."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    for message in dict.fromkeys(in_flags(str(warning.message)) for warning in caught):
+        notices.append(f"{message[:1].upper()}{message[1:].rstrip('.')}.")
+
+
+def tell(sentences: Iterable[str], kind: str = "note") -> None:
+    for sentence in sentences:
+        print(f"{kind}: {printable(sentence)}", file=sys.stderr)

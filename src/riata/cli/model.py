@@ -1,0 +1,116 @@
+"""From flags to the library's options, and from its result to a model that knows its columns."""
+
+from argparse import Namespace
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+
+from riata.api.results import CrossValidation
+from riata.api.validation import cross_validate
+from riata.cli.roles import Roles
+from riata.cli.sample import Sample
+from riata.cli.series import CHANGE
+from riata.cli.splits import folds_of
+from riata.tables.model import Context, Encoding, Source
+from riata.tables.names import fold_name, resolve_names
+
+# Flags that the library takes under the same name, and for which it has the default.
+_PASSED = (
+    *("alphas", "n_features", "max_features", "l1_ratio", "standardize", "fit_intercept", "joint"),
+    *("ties", "measure", "rule", "solver", "tol", "max_iter", "random_state", "n_jobs"),
+)
+
+
+def choose_model(sample: Sample, roles: Roles, family: str, args: Namespace) -> CrossValidation:
+    options = {name: value for name in _PASSED if (value := getattr(args, name)) is not None}
+    if args.alpha is not None:
+        if not 0 <= args.alpha < np.inf:
+            raise ValueError(f"--alpha must be a finite number of at least 0, not {args.alpha:g}.")
+        options["alphas"] = [args.alpha]
+    options |= _per_column(sample, roles, family, args) | row_options(sample, family)
+    folds = folds_of(sample, args.cv)
+    cv = cross_validate(sample.X, sample.y, folds, groups=sample.groups, **options)
+    context = replace(
+        cv.best.context, targets=tuple(roles.targets), workflow=roles.workflow.stored()
+    )
+    if not isinstance(sample.X, pl.DataFrame):
+        context = _named(context, roles.features)
+    return replace(
+        cv, best=replace(cv.best, context=context), path=replace(cv.path, context=context)
+    )
+
+
+def row_options(sample: Sample, family: str) -> dict[str, Any]:
+    """What any fit to these rows needs."""
+    missing = "error" if sp.issparse(sample.X) else "impute"
+    return {
+        "family": family,
+        "missing": missing,
+        "sample_weight": sample.weights,
+        "offset": sample.offset,
+    }
+
+
+def anchors(roles: Roles, family: str) -> list[str]:
+    """A forecast of a level starts from its last value: shrinking that would add a steady bias."""
+    workflow = roles.workflow
+    is_level = workflow.horizon and family == "gaussian" and not workflow.changes
+    return [name for name in roles.targets if is_level and name in roles.features]
+
+
+def _per_column(sample: Sample, roles: Roles, family: str, args: Namespace) -> dict[str, Any]:
+    is_frame = isinstance(sample.X, pl.DataFrame)
+    names = sample.X.columns if is_frame else roles.features
+    renamed = {
+        fold_name(old): new
+        for old, new in zip(roles.features, names, strict=True)
+        if new == old + CHANGE
+    }
+
+    def by_column(given: dict[str, Any], default: Any) -> Any:
+        """By name for a frame, where a name may also be a level's; otherwise by position."""
+        given = {renamed.get(fold_name(name), name): value for name, value in given.items()}
+        if is_frame:
+            return given
+        given = dict(zip(resolve_names(given, names), given.values(), strict=True))
+        return np.array([given.get(name, default) for name in names])
+
+    options: dict[str, Any] = {}
+    if factors := dict.fromkeys([*anchors(roles, family), *roles.kept], 0.0) | dict(
+        args.penalty_factor
+    ):
+        options["penalty_factor"] = by_column(factors, 1.0)
+    limits = dict(args.bounds)
+    everywhere = limits.pop("", None)
+    if limits:
+        limits = (dict.fromkeys(names, everywhere) if everywhere else {}) | limits
+        pairs = by_column(limits, (-np.inf, np.inf))
+        options["bounds"] = pairs if is_frame else tuple(pairs.T)
+    elif everywhere:
+        options["bounds"] = everywhere
+    if roles.feature_groups:
+        alone = {name: name for name in roles.features if args.whole_columns or not is_frame}
+        together = {name: group[0] for group in roles.feature_groups for name in group}
+        if len(together) < sum(map(len, roles.feature_groups)):
+            raise ValueError("A column can be in only one --feature-group.")
+        options["feature_groups"] = by_column(alone | together, None)
+    elif args.whole_columns:
+        options["feature_groups"] = "columns"
+    return options
+
+
+def _named(context: Context, names: list[str]) -> Context:
+    """Give the columns of a matrix the names that its file has for them."""
+    if all(name == f"x{at}" for at, name in enumerate(names)):
+        return context
+    if context.encoding is None:
+        encoding = Encoding(tuple(map(Source, names)), np.full(len(names), context.n_rows))
+    else:
+        sources = zip(context.encoding.sources, names, strict=True)
+        encoding = Encoding(
+            tuple(it._replace(name=name) for it, name in sources), context.encoding.rows
+        )
+    return replace(context, encoding=encoding, names=encoding.names)

@@ -1,0 +1,54 @@
+"""Which of the columns on offer are fit to be features."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+import polars as pl
+
+from riata.cli.sheet import Sheet
+from riata.tables.names import list_names
+from riata.tables.suspects import FEW_LEVELS, suspects
+
+_NOTICES = {
+    "identifier": "Left out text that hardly ever repeats, like an identifier: {}. "
+    "--categorical keeps it.",
+    "date": "Left out dates: {}. For rows in time order, use --time.",
+    "integer identifier": "Used as numbers, although they look like identifiers or row numbers: "
+    "{}. --drop leaves them out.",
+}
+
+
+def screen(
+    sheet: Sheet, offered: list[str], vouched: Collection[str], notices: list[str]
+) -> list[str]:
+    """Those that are neither identifiers nor dates. The user has `vouched` for some."""
+    types, by_kind = sheet.frame.schema, defaultdict(list)
+    for name in vouched:
+        if name in offered and name in types and types[name].is_temporal():
+            raise ValueError(f"{name!r} holds dates. Turn them into numbers, or use --categorical.")
+    doubtful = [
+        name
+        for name in offered
+        if name in types and name not in vouched and _may_mislead(types[name])
+    ]
+    for name, (kind, reason) in suspects(sheet.frame[doubtful]).items() if doubtful else ():
+        if kind == "stray":
+            raise ValueError(
+                f"Column {name!r} {reason}. Correct it, or use --categorical or --drop."
+            )
+        by_kind[kind].append(name)
+    said = [
+        text.format(list_names(by_kind[kind])) for kind, text in _NOTICES.items() if by_kind[kind]
+    ]
+    left_out = {*by_kind["identifier"], *by_kind["date"]}
+    if not (features := [name for name in offered if name not in left_out]):
+        raise ValueError(" ".join(["No column is left to predict from.", *said]))
+    notices += said
+    return features
+
+
+def _may_mislead(dtype: pl.DataType) -> bool:
+    """Many rows take time to examine, and these types need no examining."""
+    if isinstance(dtype, pl.Enum):
+        return len(dtype.categories) > FEW_LEVELS
+    return not (dtype.is_float() or dtype == pl.Boolean)

@@ -1,0 +1,37 @@
+"""What `riata predict` must repeat of `riata fit`. A model file keeps it as its "workflow"."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+
+class Workflow(NamedTuple):
+    offset: str | None = None  # These four are names of columns.
+    exposure: str | None = None
+    time: str | None = None
+    series: str | None = None
+    horizon: int = 0
+    changes: bool = False
+    decimal: str | None = None
+    date_order: str | None = None
+    missing_values: Sequence[str] = ()
+
+    def stored(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value}
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> Self:
+        """A step that is not understood is refused, since skipping it would change predictions."""
+        kinds = dict.fromkeys(cls._fields, str) | {"horizon": int, "changes": bool}
+        for name, value in stored.items():
+            if name not in kinds:
+                raise ValueError(f"The model's workflow has a step {name!r}. Upgrade Riata.")
+            if name == "missing_values":
+                is_fine = type(value) is list and all(type(word) is str for word in value)
+            else:
+                is_fine = type(value) is kinds[name] and (name != "horizon" or 0 < value < 2**63)
+            if not is_fine:
+                raise ValueError(f"The model file is damaged: its workflow has a wrong {name!r}.")
+        workflow = cls(**stored)
+        if (workflow.horizon and not workflow.time) or (workflow.changes and not workflow.horizon):
+            raise ValueError("The model file is damaged: its workflow is incomplete.")
+        return workflow
