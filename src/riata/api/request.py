@@ -16,7 +16,7 @@ from riata.api.response import Response, read_response, target_names
 from riata.designs.standardized import UnusableColumnError
 from riata.runtime.arrays import Floats
 from riata.runtime.threads import thread_budget
-from riata.solvers.batch import Limits
+from riata.solvers.batch import Limits, Method
 from riata.solvers.problem import Problem
 from riata.solvers.task import Task
 from riata.tables.model import Context, Encoding
@@ -107,7 +107,12 @@ def read_request(X: Any, y: Any, given: Options) -> Request:
         columns.groups(options["feature_groups"], factor),
         family.is_quadratic if joint is None else bool(joint),
     )
-    limits = Limits(float(options["tol"]), int(options["max_iter"]), options["max_features"])
+    limits = Limits(
+        float(options["tol"]),
+        int(options["max_iter"]),
+        options["max_features"],
+        method=Method(options["solver"], options["random_state"]),
+    )
     return Request(task, limits, options, response, encoding, target_names(y))
 
 
