@@ -132,7 +132,7 @@ def _time(parser: ArgumentParser) -> None:
 def _model(parser: ArgumentParser) -> None:
     section = parser.add_argument_group("model")
     add, size = section.add_argument, section.add_mutually_exclusive_group().add_argument
-    size("--alpha", type=float, metavar="A", help="use this penalty (default: choose it)")
+    size("--alpha", type=values.amount, metavar="A", help="use this penalty (default: choose it)")
     size("--n-features", type=values.whole(0), metavar="K", help="select exactly K features")
     size("--alphas", type=values.grid, metavar="N|A,...", help="penalties to try (100)")
     add("--max-features", type=values.whole(0), metavar="K", help="select at most K features")
@@ -184,6 +184,6 @@ def _reading(parser: ArgumentParser) -> None:
 def _solver(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("solver").add_argument
     add("--solver", metavar="NAME", help="the algorithm (auto)")
-    add("--tol", type=float, metavar="T", help="bound on the relative duality gap")
+    add("--tol", type=values.amount, metavar="T", help="bound on the relative duality gap")
     add("--max-iter", type=values.whole(1), metavar="N", help="cap on the work at one alpha")
     add("--n-jobs", type=int, metavar="N", help="threads (default: all cores)")

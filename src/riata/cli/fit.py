@@ -1,17 +1,19 @@
 """`riata fit`: from a file to a model, its accuracy and its report."""
 
+import os
 from argparse import Namespace
 from typing import NamedTuple
 
-from riata.cli.findings import findings_on
+from riata.cli.findings import on_overlap, on_time
+from riata.cli.giveaways import on_giveaways
 from riata.cli.messages import tell, warnings_into
-from riata.cli.model import choose_model
+from riata.cli.model import choose_model, fit_options
+from riata.cli.outliers import on_extreme_rows, on_rare_levels
 from riata.cli.outputs import check_outputs
 from riata.cli.printing import as_json, as_text
 from riata.cli.roles import Roles, read_test, read_training
 from riata.cli.sample import Sample, sample_of
 from riata.cli.scoring import naive_link, score_test
-from riata.cli.sheet import Sheet
 from riata.cli.splits import set_aside
 from riata.cli.target import choose_family
 from riata.display.accuracy import assess_held_out
@@ -34,13 +36,20 @@ def run(args: Namespace) -> None:
     notices: list[str] = []
     with warnings_into(notices):
         roles, family, training, test, story = _prepare(args, notices)
-        cv = choose_model(training, roles, family, args)
+        options = fit_options(training, roles, family, args)
+        cv = choose_model(training, roles, options, args)
         context = cv.best.context
         notices += gap_notices(context)
         naive = naive_link(context, training)
         held_out = assess_held_out(cv, training.y, naive, training.weights)
         tested = None if test is None else score_test(cv.best, training, test)
-        findings = [*story.findings, *findings_on(cv, training, roles, held_out, tested)]
+        findings = [
+            *story.findings,
+            *on_time(roles, held_out, tested),
+            *on_giveaways(cv, training, roles),
+            *on_rare_levels(cv.best),
+            *on_extreme_rows(cv.best, training, options, story.row_word),
+        ]
     story = story._replace(
         notices=[notice for notice in notices if notice not in cv.notes],
         findings=findings,
@@ -72,13 +81,13 @@ def _prepare(args: Namespace, notices: list[str]) -> _Job:
         test_sheet, own = read_test(args, sheet, roles, notices), list[str]()
         test = sample_of(test_sheet, roles, family, own)
         notices += [f"In the test file: {notice}" for notice in own]
-        findings = _on_overlap(sheet, test_sheet, roles)
+        findings = on_overlap(sheet, test_sheet, roles)
     elif args.test_share:
         training, test = set_aside(training, args.test_share, family, args.random_state)
         which = "the latest " if args.time else "whole groups with " if args.group else "a random "
         notices.append(f"Set aside {which}{count(len(test.y), 'row')} as a test, not fitted on.")
     story = Story(
-        data=sheet.label,
+        data=os.path.basename(sheet.label),
         target=roles.targets,
         y=training.y,
         rows_read=len(sheet.rows),
@@ -91,22 +100,6 @@ def _prepare(args: Namespace, notices: list[str]) -> _Job:
         row_word=sheet.row_word,
         times=None if training.times is None else training.times.to_numpy(),
         horizon=roles.workflow.horizon,
+        changes=roles.workflow.changes,
     )
     return _Job(roles, family, training, test, story)
-
-
-def _on_overlap(training: Sheet, test: Sheet, roles: Roles) -> list[str]:
-    """Whether a test file breaks the rule that the folds keep."""
-    if time := roles.workflow.time:
-        first, last = test.frame[time].to_numpy().min(), training.frame[time].to_numpy().max()
-        if (first.dtype.kind == "M") != (last.dtype.kind == "M"):
-            raise ValueError(f"{time!r} holds dates in one file and numbers in the other.")
-        if first < last:
-            return [f"The test starts at {first}, before the data end, so its scores flatter."]
-    elif roles.group:
-        ours, theirs = (set(sheet.frame[roles.group].unique()) for sheet in (training, test))
-        if shared := len(ours & theirs):
-            return [
-                f"The test shares {count(shared, 'group')} with the data, so its scores flatter."
-            ]
-    return []

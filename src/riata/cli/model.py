@@ -18,19 +18,25 @@ from riata.tables.model import Context, Encoding, Source
 from riata.tables.names import fold_name, resolve_names
 
 # Flags that the library takes under the same name, and for which it has the default.
-_PASSED = (
-    *("alphas", "n_features", "max_features", "l1_ratio", "standardize", "fit_intercept", "joint"),
-    *("ties", "measure", "rule", "solver", "tol", "max_iter", "random_state", "n_jobs"),
+_FOR_FITS = (
+    *("max_features", "l1_ratio", "standardize", "fit_intercept", "joint", "ties"),
+    *("solver", "tol", "max_iter", "random_state", "n_jobs"),
 )
+_FOR_CHOOSING = "alphas", "n_features", "measure", "rule"
 
 
-def choose_model(sample: Sample, roles: Roles, family: str, args: Namespace) -> CrossValidation:
-    options = {name: value for name in _PASSED if (value := getattr(args, name)) is not None}
+def fit_options(sample: Sample, roles: Roles, family: str, args: Namespace) -> dict[str, Any]:
+    per_column = _per_column(sample, roles, family, args)
+    return _given(args, _FOR_FITS) | per_column | row_options(sample, family)
+
+
+def choose_model(
+    sample: Sample, roles: Roles, options: dict[str, Any], args: Namespace
+) -> CrossValidation:
+    """Even a given alpha is cross-validated, so that there is an accuracy to report."""
+    options = options | _given(args, _FOR_CHOOSING)
     if args.alpha is not None:
-        if not 0 <= args.alpha < np.inf:
-            raise ValueError(f"--alpha must be a finite number of at least 0, not {args.alpha:g}.")
         options["alphas"] = [args.alpha]
-    options |= _per_column(sample, roles, family, args) | row_options(sample, family)
     folds = folds_of(sample, args.cv)
     cv = cross_validate(sample.X, sample.y, folds, groups=sample.groups, **options)
     context = replace(
@@ -59,6 +65,10 @@ def anchors(roles: Roles, family: str) -> list[str]:
     workflow = roles.workflow
     is_level = workflow.horizon and family == "gaussian" and not workflow.changes
     return [name for name in roles.targets if is_level and name in roles.features]
+
+
+def _given(args: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(args, name)) is not None}
 
 
 def _per_column(sample: Sample, roles: Roles, family: str, args: Namespace) -> dict[str, Any]:

@@ -114,8 +114,8 @@ def _in_time(sheet: Sheet, roles: Roles, family: str, notices: list[str]) -> Sam
             raise ValueError(f"{sheet.label} has too few rows to look {horizon:,} ahead.")
         notices.append(
             f"Each row forecasts {list_names(roles.targets)} {count(horizon, 'row')} ahead, in the "
-            f"order of {time!r}. The first {count(np.count_nonzero(~has_past), 'row')} had too "
-            "little past to be forecast."
+            f"order of {time!r}. Dropped {count(np.count_nonzero(~has_past), 'early row')} with "
+            "too little past to be forecast from."
         )
         if later(sheet.frame[time], 1) is None:
             notices.append(f"{time!r} is unevenly spaced, and the horizon counts rows, not time.")

@@ -25,8 +25,14 @@ def whole(least: int) -> Callable[[str], int]:
     return parse
 
 
+def amount(text: str) -> float:
+    if not 0 <= (value := _number(text)) < math.inf:
+        raise ArgumentTypeError(f"{text!r} is not a finite number of at least 0")
+    return value
+
+
 def numbers(text: str) -> list[float]:
-    return [_number(item) for item in text.split(",")]
+    return [amount(item) for item in text.split(",")]
 
 
 def grid(text: str) -> int | list[float]:

@@ -20,6 +20,7 @@ class Yardstick(NamedTuple):
     meaning: str
     score: Callable[[Family, Floats], float]  # of predictors with shape (outputs, rows)
     ranks_rows: bool = False
+    needs_chances: bool = False  # Infinite for a rule that is certain and wrong.
 
 
 def _measure(name: str) -> Callable[[Family, Floats], float]:
@@ -58,6 +59,12 @@ YARDSTICKS = {
         "The share of the target's variation that is predicted: 1 is all of it, 0 is none.",
         _r2,
     ),
+    "skill": Yardstick(
+        "gain on the last value",
+        "The share of the last known value's squared error that is avoided: 1 is all of it, 0 is "
+        "none, and below 0 is worse than repeating that value.",
+        _mse,  # made relative by `accuracy_of`
+    ),
     "accuracy": Yardstick(
         "accuracy",
         "The share of rows whose most likely class is the true one. Higher is better.",
@@ -74,11 +81,13 @@ YARDSTICKS = {
         "log loss",
         "A score for the predicted chances that punishes confident mistakes. Lower is better.",
         lambda family, eta: _deviance(family, eta) / 2,
+        needs_chances=True,
     ),
     "deviance": Yardstick(
         "mean deviance",
         "How far the predicted counts lie from the actual ones. Lower is better.",
         _deviance,
+        needs_chances=True,
     ),
     "predicted_over_actual": Yardstick(
         "predicted / actual total",
@@ -99,6 +108,11 @@ _BY_FAMILY = {
     "multinomial": ("accuracy", "log_loss"),
     "poisson": ("deviance", "predicted_over_actual"),
     "cox": ("concordance",),
+}
+# Any forecast of a trending series has an R squared near 1, so that would say nothing.
+_FOR_FORECASTS = _BY_FAMILY | {
+    "gaussian": ("rmse", "mae", "skill"),
+    "poisson": ("rmse", *_BY_FAMILY["poisson"]),
 }
 
 
@@ -192,10 +206,16 @@ def _response(context: Context, values: np.ndarray) -> Floats:
 def accuracy_of(context: Context, scored: Scored) -> Accuracy:
     def score(rival: str, yardstick: Yardstick) -> float:
         link = scored.links[rival]
+        if yardstick.needs_chances and rival == "naive":
+            return np.nan
         if yardstick.ranks_rows and rival == "empty" and not context.has_offset:
             link = np.zeros_like(link)  # Its folds' intercepts differ, but that is no ranking.
         return yardstick.score(scored.family, link)
 
-    keys = _BY_FAMILY[context.family]
+    keys = (_FOR_FORECASTS if "naive" in scored.links else _BY_FAMILY)[context.family]
     scores = {rival: {key: score(rival, YARDSTICKS[key]) for key in keys} for rival in scored.links}
+    if "skill" in keys:
+        naive = scores["naive"]["skill"] or np.nan
+        for by_key in scores.values():
+            by_key["skill"] = 1 - by_key["skill"] / naive
     return Accuracy(len(scored.rows), scores)

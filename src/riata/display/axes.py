@@ -36,7 +36,14 @@ def drawable(text: str, most: int) -> str:
 
 def plain_numbers(*axes: Axis) -> None:
     for axis in axes:
-        axis.set_major_formatter(FuncFormatter(lambda value, _: number(value, 10)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
+
+
+def _tick(value: float) -> str:
+    for name, size in (("trillion", 1e12), ("billion", 1e9), ("million", 1e6)):
+        if size <= abs(value) < 1e15:
+            return f"{number(value / size, 10)} {name}"
+    return number(value, 10)
 
 
 def alpha_axis(ax: Axes, alphas: Floats, sizes: np.ndarray, room: float = 0.02) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from riata.display.accuracy import Scored
@@ -19,6 +20,8 @@ from riata.runtime.arrays import Floats, Ints
 from riata.tables.model import Context
 
 _MOST_POINTS = 1500
+_WORST = 10
+_LATEST = 72
 _MOST_PANELS = 3
 _MOST_CLASSES = 12
 
@@ -34,35 +37,59 @@ class _Subject(NamedTuple):
 
 def plot_held_out(figure: Figure, context: Context, story: Story, scored: Scored) -> str:
     family = scored.family
-    figure.subplots_adjust(top=0.97, bottom=0.2 if context.family == "multinomial" else None)
     subject = _Subject(context, story, scored, family.y, family.weights, scored.links["model"])
     return _PLOTS[context.family](figure, subject)
 
 
 def _numbers(figure: Figure, subject: _Subject) -> str:
-    _, story, scored, y, _, link = subject
+    _, story, _, y, _, link = subject
     n, panels = y.shape[1], min(len(y), _MOST_PANELS)
-    shown = np.random.default_rng(0).choice(n, min(n, _MOST_POINTS // panels), replace=False)
-    is_forecast = "naive" in scored.links and panels == 1
-    axes = figure.subplots(1, panels + is_forecast, squeeze=False)[0]
-    for ax, name, actual, predicted in zip(axes[:panels], story.target, y, link, strict=False):
-        ax.plot(predicted[shown], actual[shown], ".", color=BLUE, alpha=0.45, markeredgewidth=0)
+    if story.times is not None and panels == 1:
+        return _in_time(figure, subject)
+    drawn = np.random.default_rng(0).choice(n, min(n, _MOST_POINTS // panels), replace=False)
+    axes = figure.subplots(1, panels, squeeze=False)[0]
+    for ax, name, actual, predicted in zip(axes, story.target, y, link, strict=False):
+        shown = np.union1d(drawn, np.abs(actual - predicted).argsort()[-_WORST:])
+        _dots(ax, predicted[shown], actual[shown])
         _against_diagonal(ax, "predicted", f"actual {printable(name, 30)}")
     caption = "Each dot is a held-out row. Perfect predictions would lie on the diagonal."
-    if len(shown) < n:
-        caption += f" A random {len(shown):,} of the {n:,} rows are drawn."
+    if len(drawn) < n:
+        caption += f" A random {len(drawn):,} of the {n:,} rows are drawn, and the worst {_WORST}."
     if len(y) > panels:
         caption += f" These are the first {panels} of the {len(y):,} targets."
-    if is_forecast:
-        ax, latest = axes[1], slice(-120, None)
-        steps = np.arange(n)[latest] - (n - 1)
-        ax.plot(steps, y[0, latest], color=GREY, linewidth=1, label="actual")
-        ax.plot(steps, link[0, latest], color=BLUE, linewidth=1.2, label="predicted")
-        ax.set_xlabel("rows before the last")
-        ax.legend(fontsize="small")
-        plain_numbers(ax.yaxis)
-        caption += " On the right are the latest rows, in order."
     return caption
+
+
+def _in_time(figure: Figure, subject: _Subject) -> str:
+    _, story, scored, (y,), _, (link,) = subject
+    course, scatter = figure.subplots(1, 2, width_ratios=(3, 2))
+    times, step = np.unique(story.times[scored.rows], return_inverse=True)
+    for values, name, colour in ((y, "actual", GREY), (link, "predicted", BLUE)):
+        means = np.bincount(step, values) / np.bincount(step)
+        course.plot(times[-_LATEST:], means[-_LATEST:], color=colour, linewidth=1.2, label=name)
+    course.set_ylabel(printable(story.target[0], 30), **LITERAL)
+    course.legend(fontsize="small")
+    plain_numbers(course.yaxis)
+    if times.dtype.kind == "M":
+        locator = AutoDateLocator(minticks=3, maxticks=7)
+        course.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    caption = "Left: the latest held-out rows" + ", averaged at each time" * (len(times) < len(y))
+
+    last = scored.links["naive"][0] if "naive" in scored.links else np.zeros_like(y)
+    _dots(scatter, (link - last)[-_MOST_POINTS:], (y - last)[-_MOST_POINTS:])
+    if "naive" not in scored.links:
+        _against_diagonal(scatter, "predicted", "actual")
+        return f"{caption}. Right: perfect predictions would lie on the diagonal."
+    _against_diagonal(scatter, "predicted change", "actual change")
+    return (
+        f"{caption}. A forecast that merely trails the actual line is repeating the last known "
+        "value. Right: the change from that value. Dots along the diagonal are changes foreseen; "
+        "an upright cloud means that they were not."
+    )
+
+
+def _dots(ax: Axes, across: Floats, up: Floats) -> None:
+    ax.plot(across, up, ".", color=BLUE, alpha=0.45, markeredgewidth=0)
 
 
 def _two_classes(figure: Figure, subject: _Subject) -> str:

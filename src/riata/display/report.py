@@ -17,6 +17,7 @@ from riata import __version__
 from riata.display import wording
 from riata.display.accuracy import YARDSTICKS, accuracy_of, held_out_rows
 from riata.display.effects import RATIOS, Effects, effects_of, intercepts, output_name, ratio
+from riata.display.gaps import gaps_of
 from riata.display.held_out_plots import plot_held_out
 from riata.display.plots import plot_curve, plot_path
 from riata.display.story import Story
@@ -38,11 +39,7 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.edgecolor": "#808890",
-    "figure.subplot.left": 0.14,
-    "figure.subplot.right": 0.97,
-    "figure.subplot.bottom": 0.14,
-    "figure.subplot.top": 0.87,
-    "figure.subplot.wspace": 0.4,
+    "figure.constrained_layout.wspace": 0.06,
 }
 
 
@@ -57,6 +54,7 @@ class _Row(NamedTuple):
     rows: int | None  # for an indicator
     coef: float
     standardised: float
+    is_kept: bool  # whether it is unpenalised
     bar: float  # as a share of the largest standardised effect
 
 
@@ -75,7 +73,7 @@ def render_report(cv: Validated, story: Story) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         pictures = {
             "held_out": _picture(3.6, lambda it: plot_held_out(it, context, story, scored)),
-            "curve": _picture(3.6, lambda it: _curve(it, cv)),
+            "curve": _picture(3.4, lambda it: _curve(it, cv)),
             "path": _picture(4.2, lambda it: _path(it, context, cv)),
         }
     pages = Environment(
@@ -104,13 +102,15 @@ def render_report(cv: Validated, story: Story) -> str:
         intercepts=intercepts(context, solution),
         categories=_categories(context, effects.columns),
         rules=rule_cells(cv),
+        gaps=gaps_of(context),
+        n_sources=_sources_used(context, effects.columns),
         worst=worst_rows(context, story, scored),
         pictures=pictures,
     )
 
 
 def _picture(height: float, draw: Callable[[Figure], str]) -> _Picture:
-    figure, svg = Figure((8, height)), io.BytesIO()
+    figure, svg = Figure((8, height), layout="constrained"), io.BytesIO()
     caption = draw(figure)
     no_metadata: dict[str, Any] = dict.fromkeys(["Creator", "Date", "Format", "Type"])
     figure.savefig(svg, format="svg", metadata=no_metadata)
@@ -145,12 +145,17 @@ def _path(figure: Figure, context: Context, cv: Validated) -> str:
 
 def _effect_rows(context: Context, effects: Effects) -> list[_Row]:
     largest = np.abs(effects.standardised).max(initial=0) or 1
-    rows = []
+    rows, factor = [], context.options["penalty_factor"]
     for index, output, coef, size in zip(*(part[:_MOST_EFFECTS] for part in effects), strict=True):
         column, name = context.column(index), printable(context.name(index), _LONGEST_NAME)
         in_level = None if column.kind == "number" else column.rows
-        rows.append(_Row(name, output_name(context, output), in_level, coef, size, size / largest))
+        is_kept, whose = factor is not None and factor[index] == 0, output_name(context, output)
+        rows.append(_Row(name, whose, in_level, coef, size, is_kept, size / largest))
     return rows
+
+
+def _sources_used(context: Context, selected: Ints) -> int:
+    return len(set(selected if context.encoding is None else context.encoding.origins[selected]))
 
 
 def _categories(context: Context, selected: Ints) -> list[_Category]:

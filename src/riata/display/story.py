@@ -24,5 +24,6 @@ class Story(NamedTuple):
     row_word: str = "row"  # what those numbers count
     times: Any = None  # of each row's target, as an array of dates or numbers
     horizon: int = 0  # how many rows ahead a forecast looks
+    changes: bool = False  # whether the offset is the last known value
     naive_link: Floats | None = None  # the last known value, NaN where there is none
     test: Accuracy | None = None  # from `assess`, on rows that took no part in the fit

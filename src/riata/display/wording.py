@@ -1,7 +1,8 @@
 """The report's sentences, for a reader who is not a statistician."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from riata.display.accuracy import Accuracy
 from riata.display.effects import Effects, output_name, ratio
@@ -22,28 +23,59 @@ COEFFICIENT_MEANINGS = {
     "poisson": "the change in the log of the expected count",
     "cox": "the change in the log of the hazard, the risk of the event at any moment,",
 }
-_HEADLINES = {
-    "gaussian": ("mae", "its predictions miss by {} on average"),
-    "binomial": ("accuracy", "it picks the right class {} of the time"),
-    "multinomial": ("accuracy", "it picks the right class {} of the time"),
-    "poisson": ("deviance", "its error score (the mean deviance) is {}"),
-    "cox": ("concordance", "it tells which of two has the event first {} of the time"),
+KINDS = {
+    "gaussian": "a number (least squares)",
+    "binomial": "one of two classes (logistic)",
+    "multinomial": "one of several classes (multinomial)",
+    "poisson": "a count (Poisson)",
+    "cox": "the time to an event (Cox)",
+}
+_RIVALS = {"empty": "for an empty model, with no features", "naive": "for the last known value"}
+_MOST_NAMED = 3
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+_HEADLINES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "mae": ("is the average miss", number),
+    "r2": ("of the variation is predicted", _percent),
+    "skill": ("of the squared error of the last known value is avoided", _percent),
+    "accuracy": ("of rows get the right class", _percent),
+    "auc": ("of pairs of unlike rows are ranked correctly", _percent),
+    "deviance": ("is the error score (mean deviance)", number),
+    "predicted_over_actual": ("of the actual total is predicted", _percent),
+    "concordance": ("of pairs are put in the right order of risk", _percent),
 }
 
 
-def verdict(family: str, accuracy: Accuracy) -> str:
-    """How the model does on held-out rows, by the measure that is easiest to grasp."""
-    model, empty = accuracy.scores["model"], accuracy.scores.get("empty")
-    key, says = _HEADLINES[family]
-    form = _percent if key in ("accuracy", "concordance") else number
-    if math.isnan(model[key]):
-        return "Too few rows were held out to say how well it predicts."
-    sentence = f"On rows that it was not fitted on, {says.format(form(model[key]))}"
-    if empty is not None:
-        sentence += f", against {form(empty[key])} for an empty model that uses no features"
-    if math.isfinite(share := model.get("predicted_over_actual", math.nan)):
-        sentence += f". Its predictions add up to {_percent(share)} of the actual total"
-    return f"{sentence}."
+class Headline(NamedTuple):
+    figure: str
+    label: str
+    against: str  # the rival's figure, in words
+
+
+def headlines(accuracy: Accuracy) -> list[Headline]:
+    """How the model does on held-out rows, by the measures that are easiest to grasp."""
+    scores = accuracy.scores
+    rival = next((it for it in ("naive", "empty") if it in scores), None)
+    found = []
+    for key, (label, form) in _HEADLINES.items():
+        if not math.isfinite(ours := scores["model"].get(key, math.nan)):
+            continue
+        theirs = scores[rival][key] if rival else math.nan
+        has_rival = math.isfinite(theirs) and key not in ("r2", "skill", "predicted_over_actual")
+        against = f"against {form(theirs)} {_RIVALS[str(rival)]}" if has_rival else ""
+        found.append(Headline(form(ours), label, against))
+    return found[:2]
+
+
+def leaders(context: Context, effects: Effects) -> str:
+    """The table's columns that have the largest effects."""
+    sources = dict.fromkeys(context.column(column).source for column in effects.columns[:1000])
+    *first, last = [_quoted(source) for source in list(sources)[:_MOST_NAMED]]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def first_effect(context: Context, effects: Effects, targets: Sequence[str]) -> str:
@@ -68,10 +100,6 @@ def first_effect(context: Context, effects: Effects, targets: Sequence[str]) -> 
         what = "the hazard" if context.family == "cox" else f"the expected {target}"
         result = f"multiplies {what} by {ratio(coef)}"
     return f"With the other features unchanged, {cause} {result}."
-
-
-def _percent(share: float) -> str:
-    return f"{share:.1%}"
 
 
 def _quoted(text: str | None) -> str:

@@ -29,7 +29,12 @@ def worst_rows(context: Context, story: Story, scored: Scored) -> list[list[str]
     worst = worst[np.lexsort((worst, -badness[worst]))]
     rows = scored.rows[worst]
     numbers = rows + 1 if story.row_numbers is None else np.asarray(story.row_numbers)[rows]
-    return [["row", *header], *([str(n), *cells(at)] for n, at in zip(numbers, worst, strict=True))]
+    listed = [[story.row_word, *header]]
+    listed += [[str(n), *cells(at)] for n, at in zip(numbers, worst, strict=True)]
+    if story.times is not None:
+        for row, time in zip(listed, ["time", *story.times[rows].tolist()], strict=True):
+            row.insert(1, str(time))
+    return listed
 
 
 def _numbers(context: Context, scored: Scored) -> _Ranking:
