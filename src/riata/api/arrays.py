@@ -1,5 +1,6 @@
 """Checks of numeric arguments, with messages that name the argument and the place."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,17 +17,31 @@ def real_array(name: str, values: Any) -> np.ndarray:
         values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
-        if (
-            array.dtype == object
-        ):  # The gaps of a frame's nullable types have no float of their own.
-            array = np.where(np.vectorize(is_missing, [bool])(array), np.nan, array)
-        if array.dtype.kind in "OUS":
-            array = array.astype(float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold only numbers, in a regular shape: {error}") from None
+    if array.dtype.kind in "OUS":
+        array = _parsed(name, array)
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
     return array
+
+
+def _parsed(name: str, array: np.ndarray) -> Floats:
+    with suppress(TypeError, ValueError):
+        return array.astype(float)
+    # Either there is a stray word, or a gap of a nullable type, which has no float of its own.
+    numbers = np.empty(array.shape)
+    for index, value in np.ndenumerate(array.astype(object)):
+        try:
+            numbers[index] = np.nan if np.ndim(value) == 0 and is_missing(value) else float(value)
+        except (TypeError, ValueError):
+            place = "".join(
+                f" in {unit} {at}" for unit, at in zip(("row", "column"), index, strict=False)
+            )
+            raise ValueError(
+                f"{name} must hold only numbers, but has {value!r:.60}{place}"
+            ) from None
+    return numbers
 
 
 def per_row(name: str, values: Any, n: int) -> Floats:

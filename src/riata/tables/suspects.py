@@ -58,7 +58,7 @@ def of_type(dtype: Any) -> Suspect | None:
 
 def of_levels(levels: Levels) -> Suspect | None:
     counts = levels.counts()[:-1]
-    words = [word for word, count in zip(levels.words, counts, strict=False) if count and word]
+    words = [str(word) for word, count in zip(levels.words, counts, strict=False) if count]
     many = len(words) > FEW_LEVELS
     sample = words[:: 1 + len(words) // 100]
     if many and 2 * sum(bool(_DATE.fullmatch(word)) for word in sample) > len(sample):
