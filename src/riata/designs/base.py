@@ -27,6 +27,7 @@ class Design(ABC):
 
     shape: tuple[int, int]
     is_sparse = False
+    has_cheap_scatter = False  # Whether `scatter` costs about one pass, even if X is sparse.
     # Where not NaN, the scale by which to standardise a column in place of its own spread.
     fixed_scale: Floats | None = None
 

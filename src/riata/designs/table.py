@@ -33,8 +33,8 @@ class Layout(NamedTuple):
 
 class TableDesign(Design):
     """`numbers` holds NaN in each gap, which reads as that column's `fill`. A row's code names the
-    one indicator of that source that is 1 there. Where none is, code k is p + k: a spare slot of its
-    own lets kernels go without a branch. Both arrays are stored by rows.
+    one indicator of that source that is 1 there. Where none is, code k is p + k: a spare slot of
+    its own lets kernels go without a branch. Both arrays are stored by rows.
     """
 
     def __init__(self, numbers: Floats, codes: Ints, layout: Layout, fill: Floats) -> None:
@@ -45,7 +45,7 @@ class TableDesign(Design):
         self.is_number[layout.numbers] = True
         self.fixed_scale = np.where(self.is_number, np.nan, INDICATOR_SCALE)
         self.stored = numbers.shape[1] + codes.shape[1]
-        self.is_sparse = p > 3 * self.stored and n * p > _MOST_DENSE_ENTRIES
+        self.is_sparse = _is_sparse(n, p, self.stored)
         self.has_cheap_scatter = p <= min(n, _WIDEST_SCATTER) and 2 * len(fill) < p
 
     def trained_on(self, weights: Floats | None) -> Self:
@@ -174,6 +174,11 @@ class TableDesign(Design):
             return parts.of(training, fill), parts.of(positions == (fold or 0), fill)
 
         return of_fold
+
+
+def _is_sparse(n: int, p: int, stored: int) -> bool:
+    """Whether indicators are handed to the solvers as lists of rows, or written out in full."""
+    return p > 3 * stored and n * p > _MOST_DENSE_ENTRIES
 
 
 def by_rows(numbers: np.ndarray) -> Floats:

@@ -66,7 +66,8 @@ class CrossValidator:
         self.fold_limits = limits._replace(max_features=None, allow_separation=True)
         self.scatters: Callable[[int | None], tuple[Scatter, Scatter]] | None = None
         entries = len(folds) * task.design.shape[1] ** 2
-        shares_gram = not task.design.is_sparse and entries <= _MOST_SCATTER_ENTRIES
+        has_scatter = task.design.has_cheap_scatter or not task.design.is_sparse
+        shares_gram = has_scatter and entries <= _MOST_SCATTER_ENTRIES
         if (
             shares_gram
             and gram_pays(task, alphas, limits.max_features)

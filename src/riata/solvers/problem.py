@@ -36,11 +36,12 @@ class Problem(NamedTuple):
 
 def set_up(task: Task, alphas: Floats | int, max_features: int | None = None) -> Problem:
     """The problem in the form that suits these alphas, or an automatic grid of so many."""
-    if not task.design.is_sparse and gram_pays(task, alphas, max_features):
-        scatter = task.design.scatter([task.weighted_rows()], task.weights, task.response())
+    design = task.design
+    if (design.has_cheap_scatter or not design.is_sparse) and gram_pays(task, alphas, max_features):
+        scatter = design.scatter([task.weighted_rows()], task.weights, task.response())
         return from_scatter(task, scatter)
     problem = from_rows(task)
-    if task.design.is_sparse and gram_pays(task, alphas, max_features):
+    if design.is_sparse and gram_pays(task, alphas, max_features):
         return _with_sparse_gram(problem)
     return problem
 
@@ -52,6 +53,8 @@ def gram_pays(task: Task, alphas: Floats | int, max_features: int | None) -> boo
     # At alpha = 0 the squared condition number of a Gram matrix must be refined away on the rows.
     if not task.family.is_quadratic or not (isinstance(alphas, int) or alphas[-1] > 0):
         return False
+    if task.design.has_cheap_scatter and (count > 4 or p <= 1000):
+        return True
     if task.design.is_sparse:
         return count > 4 and n >= 4 * p
     reach = p if max_features is None else 4 * max_features
