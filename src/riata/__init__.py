@@ -10,6 +10,11 @@ _HOMES = {
     "fit": "api.fitting",
     "fit_path": "api.fitting",
     "cross_validate": "api.validation",
+    "lars_path": "api.lars",
+    "LarsPath": "api.lars",
+    "basis_pursuit": "api.pursuit",
+    "soft_threshold": "api.threshold",
+    "plot_geometry": "api.geometry",
     "load": "api.loading",
     "Options": "api.options",
     "Fit": "api.results",
@@ -33,12 +38,17 @@ __all__ = list(_HOMES)
 if TYPE_CHECKING:
     from riata.api.fitting import fit as fit
     from riata.api.fitting import fit_path as fit_path
+    from riata.api.geometry import plot_geometry as plot_geometry
+    from riata.api.lars import LarsPath as LarsPath
+    from riata.api.lars import lars_path as lars_path
     from riata.api.loading import load as load
     from riata.api.options import Options as Options
     from riata.api.prediction import DataWarning as DataWarning
+    from riata.api.pursuit import basis_pursuit as basis_pursuit
     from riata.api.results import CrossValidation as CrossValidation
     from riata.api.results import Fit as Fit
     from riata.api.results import Path as Path
+    from riata.api.threshold import soft_threshold as soft_threshold
     from riata.api.validation import cross_validate as cross_validate
     from riata.api.warnings import ConvergenceWarning as ConvergenceWarning
     from riata.api.warnings import SelectionWarning as SelectionWarning

@@ -1,5 +1,6 @@
 """`fit` and `fit_path`."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from riata.api.options import Options, number, whole_number
 from riata.api.request import Request, read_alphas, read_request
 from riata.api.results import Fit, Path
+from riata.api.trace import Trace, start_trace
 from riata.api.warnings import warn_if_unproven
 from riata.runtime.arrays import Floats
 from riata.runtime.progress import Progress
@@ -23,10 +25,14 @@ def fit(
     alpha: float | None = None,
     *,
     n_features: int | None = None,
+    budget: float | None = None,
+    trace: bool = False,
     **options: Unpack[Options],
 ) -> Fit:
-    """Fit one model, at a given `alpha` or with exactly `n_features` selected.
+    """Fit one model, at a given `alpha`, with exactly `n_features` selected, or within a `budget`.
 
+    The budget limits the sum of the standardised coefficients' sizes, and the fit has the alpha that
+    is equivalent. With `trace`, an iterative `solver` records each epoch in the fit's `trace`.
     `riata.Options` lists the keyword options.
 
     >>> import riata
@@ -34,17 +40,26 @@ def fit(
     >>> model.support
     array([0])
     """
-    if (alpha is None) == (n_features is None):
+    if (alpha is None) + (n_features is None) + (budget is None) != 2:
         raise TypeError(
-            "give either alpha or n_features. To have alpha chosen, use cross_validate."
+            "give either alpha or n_features, or a budget. To have alpha chosen, use cross_validate."
         )
     request = read_request(X, y, options)
-    if n_features is None:
+    if trace:
+        epochs = start_trace(request.limits.method, alpha)
+        return replace(_path(request, np.array([alpha], float))[0], trace=Trace.of(epochs))
+    if alpha is not None:
         return _path(request, np.array([number("alpha", alpha)]))[0]
-    size = read_size(n_features, request)
     with request.running():
-        problem = set_up(request.task, 100, size)
-        solution = solve_for_size(problem, size, request.limits)
+        if budget is None:
+            size = read_size(n_features, request)
+            problem = set_up(request.task, 100, size)
+            solution = solve_for_size(problem, size, request.limits)
+        else:
+            from riata.solvers.budget import solve_for_budget
+
+            problem = set_up(request.task, 100)
+            solution = solve_for_budget(problem, number("budget", budget), request.limits)
     warn_if_unproven(solution.gaps, request.limits.tol, 2)
     return as_path(request, problem, solution)[0]
 

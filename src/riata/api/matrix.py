@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from riata.api.arrays import real_array
 from riata.designs.base import Design
 from riata.designs.dense import DenseDesign
+from riata.designs.operator import OperatorDesign, is_operator
 from riata.designs.sparse import SparseDesign
 from riata.runtime.arrays import Floats
 from riata.tables.encoding import Contents, apply, find_gaps, learn
@@ -26,7 +27,11 @@ def read_matrix(X: Any) -> Any:
     return training_contents(frame)
 
 
-def training_design(matrix: Any, weights: Floats, impute: bool) -> tuple[Design, Encoding | None]:
+def training_design(
+    matrix: Any, weights: Floats, impute: bool, standardize: bool = True
+) -> tuple[Design, Encoding | None]:
+    if is_operator(matrix):
+        return OperatorDesign(matrix, standardize), None
     if isinstance(matrix, np.ndarray):
         if not impute:
             return DenseDesign(matrix), None
@@ -58,6 +63,8 @@ def scoring_design(X: Any, context: Context) -> tuple[Design, list[str]]:
         if encoding is not None:
             return apply(_by_position(matrix), encoding, impute)
         design = DenseDesign(matrix)
+    elif is_operator(matrix):
+        design = OperatorDesign(matrix)
     elif p < context.n_columns:  # It has no gaps, so their indicators are all 0.
         design = SparseDesign(sp.hstack([matrix, sp.csr_array((n, context.n_columns - p))]))
     else:
@@ -90,14 +97,15 @@ def _frame(X: Any) -> "Frame | None":
 
 
 def _array(X: Any) -> Any:
-    matrix = X if type(X) is not np.ndarray and sp.issparse(X) else real_array("X", X)
-    if matrix.ndim != 2:
+    is_kept = type(X) is not np.ndarray and (sp.issparse(X) or is_operator(X))
+    matrix = X if is_kept else real_array("X", X)
+    if len(matrix.shape) != 2:
         raise ValueError(
             f"X must have two dimensions, rows and columns, but has shape {matrix.shape}. "
             "For one column use X.reshape(-1, 1), and for one row X.reshape(1, -1)."
         )
     _require_entries(matrix.shape)
-    if matrix.dtype.kind == "c":
+    if np.dtype(matrix.dtype).kind == "c":
         raise ValueError(f"X must hold real numbers, not {matrix.dtype}")
     return matrix
 

@@ -7,6 +7,8 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+SOLVERS = "auto", "cyclic", "random", "greedy", "lars", "ista", "fista"
+
 
 class Options(TypedDict, total=False):
     """Keyword options.
@@ -26,7 +28,8 @@ class Options(TypedDict, total=False):
     joint: select a column for all outputs at once. The default for several Gaussian responses.
     ties: "efron" or "breslow", for tied times in a Cox model.
     max_features: end the path before more than this many columns are selected.
-    solver: "auto".
+    solver: "auto", the fastest; coordinate descent in "cyclic", "random" or "greedy" order; "lars";
+        "ista" or "fista".
     tol: the bound on the relative duality gap.
     max_iter: the cap on sweeps, or on changes of the active set, at one alpha.
     random_state: the seed, wherever randomness enters.
@@ -98,7 +101,7 @@ def _check(name: str, value: Any) -> None:
         case "ties":
             one_of(name, value, ("efron", "breslow"))
         case "solver":
-            one_of(name, value, ("auto",))
+            one_of(name, value, SOLVERS)
         case "max_features":
             whole_number(name, value, 0)
         case "max_iter":

@@ -36,6 +36,9 @@ from riata.tables.model import Baseline, Context
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from riata.api.criteria import Choice
+    from riata.api.trace import Trace
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
@@ -45,6 +48,7 @@ class Fit:
     solution: Solution
     baseline: Baseline | None = None
     n_iter: int = 0  # the work of the whole call: working sets solved, epochs or knots
+    trace: "Trace | None" = None
 
     @property
     def alpha(self) -> float:
@@ -53,7 +57,8 @@ class Fit:
     @cached_property
     def coef(self) -> Floats:
         """Shape (p,), or (outputs, p) for several responses or classes."""
-        coef = np.zeros(self.solution.intercepts.size * self.context.n_columns)
+        size = self.solution.intercepts.size * self.context.n_columns
+        coef = np.zeros(size, self.solution.values.dtype)
         coef[self.solution.indices] = self.solution.values
         return coef.reshape(-1, self.context.n_columns) if self.context.has_outputs else coef
 
@@ -202,6 +207,17 @@ class Path:
     def predict(self, X: Any, offset: Any = None, kind: str = "mean") -> np.ndarray:
         """As `Fit.predict`, with a first axis for the alphas."""
         return predict(self.context, self.solution, X, offset, kind)
+
+    def choose(
+        self, criterion: str = "bic", sigma: float | None = None, gamma: float = 0.5
+    ) -> "Choice":
+        """The model with the least "aic", "bic" or "ebic", the extended BIC with weight `gamma`.
+
+        For least squares, the noise's standard deviation `sigma` is estimated unless it is given.
+        """
+        from riata.api.criteria import choose
+
+        return choose(self, criterion, sigma, gamma)
 
     def summary(self, top: int | None = 20) -> Summary:
         """The size, fit and gap at `top` evenly spaced alphas, or at all for None."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from riata.designs.operator import OperatorDesign
 from riata.penalties.groups import GroupPenalty
 from riata.runtime.arrays import Bools, Floats
 from riata.runtime.progress import Progress
@@ -24,8 +25,12 @@ def solve_path(
     problem: Problem, alphas: Floats, limits: Limits, progress: Progress | None = None
 ) -> Solution:
     """The solutions at decreasing alphas, up to the last that keeps within `max_features`."""
+    return collect(trace(problem, alphas, limits), limits, progress)
+
+
+def collect(path: Iterator[Solution], limits: Limits, progress: Progress | None) -> Solution:
     parts = []
-    for part in trace(problem, alphas, limits):
+    for part in path:
         if progress is not None:
             progress.advance(len(part.alphas))
         if limits.max_features is not None and part.sizes.max() > limits.max_features:
@@ -37,7 +42,14 @@ def solve_path(
 
 def trace(problem: Problem, alphas: Floats, limits: Limits) -> Iterator[Solution]:
     """The solutions at decreasing alphas, a few at a time."""
-    positive = np.count_nonzero(alphas)
+    positive, name = np.count_nonzero(alphas), limits.method.name
+    by_products = isinstance(problem.task.design, OperatorDesign)
+    by_products &= isinstance(problem.objective, RowsObjective)
+    if name == "lars" or (positive and (name != "auto" or by_products)):
+        from riata.solvers.named import trace_named
+
+        yield from trace_named(problem, alphas, limits)
+        return
     if positive:
         yield from _trace(problem, alphas[:positive], limits, _fastest_solver(problem, limits))
     for zero in alphas[positive:, None]:
@@ -102,7 +114,7 @@ def _trace(
         rejected = np.zeros(len(gaps), bool) if bar is None else bar < np.inf
         if batch.gave_up or attempts >= limits.max_iter:
             rejected[:] = False
-        if not isinstance(solver, Newton):
+        if not (isinstance(solver, Newton) or batch.gave_up):
             unproven = (gaps > limits.tol) & ~rejected
             if unproven.any() and not rejected[: unproven.argmax()].any():
                 solver, rejected = _general_solver(problem, limits), rejected | unproven

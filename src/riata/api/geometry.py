@@ -1,0 +1,95 @@
+"""`plot_geometry`."""
+
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.optimize import brentq
+
+from riata.api.options import number
+from riata.api.request import read_request
+from riata.runtime.arrays import Floats
+from riata.solvers.budget import l1_norms, solve_for_budget
+from riata.solvers.lars import trace_knots
+from riata.solvers.problem import from_rows
+from riata.solvers.solution import Solution
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plot_geometry(
+    X: Any,
+    y: Any,
+    features: Any = (0, 1),
+    budget: float | None = None,
+    *,
+    standardize: bool = True,
+    sample_weight: Any = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw why the L1 penalty is sparse, for the least-squares model of y on two of X's columns.
+
+    The picture has the contours of the loss, the Lasso's diamond and ridge's disc, both of radius
+    `budget`, and the point at which a contour first touches each. `features` are two positions or
+    names. The default budget is one at which the Lasso drops a feature, if that is large enough to
+    see, and else half of what least squares spends.
+    """
+    from riata.display.geometry import Geometry, draw_geometry
+
+    request = read_request(X, y, {"standardize": standardize, "sample_weight": sample_weight})
+    task, limits = request.task, request.limits
+    p = task.design.shape[1]
+    if task.family.outputs > 1:
+        raise ValueError("y must be one column")
+    names = request.encoding.names if request.encoding else tuple(f"x{j}" for j in range(p))
+    pair = _read_pair(features, names)
+    factor = np.full(p, np.inf)
+    factor[pair] = 1
+    with request.running():
+        problem = from_rows(task._replace(penalty_factor=factor))
+        scale = problem.scaling.factor[pair]
+        if not scale.all():
+            raise ValueError(f"feature {names[pair[scale.argmin()]]!r} is constant")
+        knots = Solution.joined(list(trace_knots(problem, np.zeros(1), limits)))
+        spent = l1_norms(problem, knots)
+        if not spent[-1]:
+            raise ValueError("y is not correlated with either feature, so there is nothing to draw")
+        if budget is None:
+            alone = spent[knots.sizes.clip(max=2).searchsorted(2) - 1]
+            budget = 0.8 * alone if alone > spent[-1] / 4 else spent[-1] / 2
+        elif number("budget", budget) == 0:
+            raise ValueError("budget must be positive")
+        hessian = problem.objective.restrict(pair).dense_hessian(np.empty(0), np.arange(2))[0]
+        found = solve_for_budget(problem, budget, limits)
+    lasso = np.bincount(found.indices, found.values, p)[pair] / scale
+    pull = problem.null_pull[0, pair]
+    points = _on_disc(hessian, pull, np.inf), lasso, _on_disc(hessian, pull, budget)
+    labels = names[pair[0]], names[pair[1]]
+    return draw_geometry(ax, Geometry(hessian, *points, budget, labels, standardize))
+
+
+def _read_pair(features: Any, names: tuple[str, ...]) -> np.ndarray:
+    if np.ndim(features) != 1 or len(features) != 2:
+        raise ValueError(f"features must be two positions or names, not {features!r}")
+    for feature in features:
+        if feature not in (range(len(names)) if isinstance(feature, Integral) else names):
+            raise ValueError(f"X has no feature {feature!r}")
+    pair = np.array([it if isinstance(it, Integral) else names.index(it) for it in features])
+    if pair[0] == pair[1]:
+        raise ValueError("features must be two different columns")
+    return pair
+
+
+def _on_disc(hessian: Floats, pull: Floats, radius: float) -> Floats:
+    """The least-squares coefficients of at most this Euclidean norm: a ridge solution."""
+
+    def ridge(alpha: float) -> Floats:
+        return np.linalg.lstsq(hessian + alpha * np.eye(2), pull, rcond=1e-13)[0]
+
+    if np.linalg.norm(ridge(0)) <= radius:
+        return ridge(0)
+    enough = 2 * np.linalg.norm(pull) / radius
+    return ridge(
+        brentq(lambda a: np.linalg.norm(ridge(a)) - radius, 0, enough, xtol=1e-15 * enough)
+    )

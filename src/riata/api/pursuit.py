@@ -1,0 +1,225 @@
+"""`basis_pursuit`."""
+
+import os
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from riata.api.arrays import real_array, require
+from riata.api.options import DEFAULTS, number, with_defaults
+from riata.api.request import read_request
+from riata.api.results import Fit
+from riata.api.warnings import ConvergenceWarning, warn_if_unproven
+from riata.designs.operator import is_operator
+from riata.display.text import Summary, count, table
+from riata.display.text import number as shown
+from riata.runtime.arrays import Floats
+from riata.runtime.threads import thread_budget
+from riata.solvers.batch import Limits, Method
+from riata.solvers.lars import between, first_crossing, trace_knots
+from riata.solvers.problem import from_rows
+from riata.solvers.pursuit import InfeasibleError, Recovered, System, allowed_residual, pursue
+from riata.solvers.solution import Solution
+from riata.tables.model import Context
+
+_LARGEST_EXACT = 2000  # The shorter side of a real matrix up to which LARS is used.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recovery(Fit):
+    """The signal is `coef`. Its L1 norm is within the share `gap` of the least possible."""
+
+    @property
+    def residual(self) -> float:
+        """The norm of b - A coef."""
+        return float(2 * self.context.n_rows * self.solution.losses[0]) ** 0.5
+
+    def predict(self, X: Any, offset: Any = None, kind: str = "mean") -> np.ndarray:
+        """`X @ coef`, for a matrix or an operator, real or complex."""
+        matrix = _read_operator("X", X)
+        if "c" not in (self.coef.dtype.kind, np.dtype(matrix.dtype).kind):
+            return super().predict(X, offset, kind)
+        if offset is not None or kind not in ("mean", "link"):
+            raise ValueError("a complex prediction takes neither an offset nor a kind")
+        return _apply(matrix, self.coef)
+
+    def save(self, file: str | os.PathLike[str]) -> None:
+        if self.coef.dtype.kind == "c":
+            raise ValueError("a model file holds real numbers: save a complex coef with numpy.save")
+        super().save(file)
+
+    def summary(self, top: int | None = 20) -> Summary:
+        """The recovery in words, with its `top` largest entries, or all for None."""
+        columns, values = self.solution.indices, self.solution.values
+        largest = np.argsort(-np.abs(values), kind="stable")[:top]
+        rows = [[str(columns[at]), f"{values[at]:.4g}"] for at in largest]
+        return Summary(
+            f"Basis pursuit: {count(self.context.n_rows, 'measurement')}, {self._outcome()}\n"
+            f"gap {self.gap:.1e}: the L1 norm, {shown(np.abs(values).sum())}, is within this share "
+            f"of the least possible\n\n{table([['position', 'value'], *rows], left=())}"
+        )
+
+    def __repr__(self) -> str:
+        return f"<Recovery: {self._outcome()}, gap {self.gap:.1e}>"
+
+    def _outcome(self) -> str:
+        selected = f"{len(self.support):,} of {self.context.n_columns:,} entries"
+        return f"{selected}, residual {self.residual:.3g}"
+
+
+def basis_pursuit(
+    A: Any,
+    b: Any,
+    noise: float = 0.0,
+    *,
+    real: bool = False,
+    tol: float = DEFAULTS["tol"],
+    max_iter: int = DEFAULTS["max_iter"],
+    n_jobs: int | None = None,
+) -> Recovery:
+    """The x of least L1 norm for which the Euclidean norm of b - Ax is at most `noise`.
+
+    A is a matrix or a LinearOperator, and is used as it is: nothing is centred or scaled. If A or b
+    is complex, so is x, unless `real` is set. `tol` bounds the gap, and a `noise` below tol / 10 of
+    the norm of b is met only to that.
+
+    >>> import riata
+    >>> riata.basis_pursuit([[1, 0, 1], [0, 1, 1]], [2, 2]).coef
+    array([0., 0., 2.])
+    """
+    options = with_defaults({"tol": tol, "max_iter": max_iter, "n_jobs": n_jobs})
+    matrix, b, noise = _read_operator("A", A), _read_numbers("b", b), number("noise", noise)
+    n, p = matrix.shape
+    if b.shape not in ((n,), (n, 1)):
+        raise ValueError(f"b must have one entry for each of A's {n} rows, not shape {b.shape}")
+    require("b", np.isfinite(b.ravel()), "is NaN or infinite")
+    is_complex = "c" in (b.dtype.kind, np.dtype(matrix.dtype).kind)
+    data_type, signal_type = (
+        complex if is_it else float for is_it in (is_complex, is_complex > real)
+    )
+    system = System(
+        lambda x: _as_reals(_apply(matrix, x.view(signal_type)), data_type),
+        lambda r: _as_reals(_apply_adjoint(matrix, r.view(data_type)), signal_type, real),
+        _as_reals(b, data_type),
+        1 + (signal_type is complex),
+    )
+    limits, allowed = Limits(tol, max_iter, method=Method()), allowed_residual(system.b, noise, tol)
+    with thread_budget(n_jobs), np.errstate(invalid="ignore"):
+        if not np.isfinite(system.forward(np.ones(p * system.width))).all():
+            raise ValueError(f"A {_where_unusable(matrix)}")
+        if np.linalg.norm(system.b) <= allowed:
+            found = Recovered(np.zeros(p * system.width), system.b, 0.0)
+        elif is_complex or is_operator(matrix) or min(n, p) > _LARGEST_EXACT:
+            found = pursue(system, noise, limits)
+        else:
+            found = _by_lars(matrix, system, noise, limits)
+        alpha = system.sizes(system.adjoint(found.residual)).max() / n if noise else 0.0
+
+    x, length = found.x.view(signal_type), float(np.linalg.norm(found.residual))
+    spent, support = np.abs(x).sum(), np.flatnonzero(x)
+    gaps = np.array([max(1 - found.lower_bound / spent, 0.0) if spent else 0.0])
+    if length > allowed * (1 + 1e-9):
+        gaps[0] = max(gaps[0], (length - noise) / np.linalg.norm(system.b))
+        warnings.warn(
+            f"the residual's norm is {length:.6g}, above noise = {noise:.6g}. Raise max_iter, or "
+            "else noise or tol.",
+            ConvergenceWarning,
+            2,
+        )
+    else:
+        warn_if_unproven(gaps, tol, 2)
+    sizes, losses = np.array([len(support)]), np.array([length**2 / (2 * n)])
+    entries = sizes, support, x[support], np.zeros((1, 1))
+    solution = Solution(np.array([alpha]), *entries, gaps, losses, sizes)
+    used = {**options, "standardize": False, "fit_intercept": False, "joint": False}
+    context = Context(
+        family="gaussian",
+        options=used | {"weighted": False},
+        n_rows=n,
+        n_columns=p,
+        has_outputs=False,
+        has_offset=False,
+        null_loss=float(system.b @ system.b) / (2 * n),
+        names=None,
+        classes=None,
+        spread=np.ones(p),
+    )
+    return Recovery(context, solution, None, limits.method.iterations)
+
+
+def _by_lars(matrix: Any, system: System, noise: float, limits: Limits) -> Recovered:
+    """Follow the Lasso path until the residual is short enough. Its square is linear in alpha's."""
+    request = read_request(matrix, system.b, {"standardize": False, "fit_intercept": False})
+    knots = trace_knots(from_rows(request.task), np.zeros(1), limits)
+    n, p = matrix.shape
+    loss = noise**2 / (2 * n) * (1 - 1e-12)
+    # No loss is below -1, so without noise this goes on to the last piece.
+    measure = (lambda part: -part.losses) if noise else (lambda part: -part.alphas)
+    ends = first_crossing(knots, measure, -loss)
+    alpha = float(np.interp(-loss, -ends.losses, ends.alphas**2)) ** 0.5 if noise else 0.0
+    signal = partial(_dense, p)
+    x = signal(between(ends, np.clip(alpha, ends.alphas[-1], ends.alphas[0])))
+    residual = system.b - system.forward(x)
+    if (length := float(np.linalg.norm(residual))) > allowed_residual(
+        system.b, noise, limits.tol
+    ) * (1 + 1e-9):
+        raise InfeasibleError(length, noise)
+    # On the last piece of an exact fit the residual keeps its direction as it vanishes.
+    duals = residual, system.b - system.forward(signal(ends.part(0, 1)))
+    bound = max(system.lower_bound(noise, dual, system.adjoint(dual)) for dual in duals)
+    return Recovered(x, residual, bound)
+
+
+def _dense(p: int, solution: Solution) -> Floats:
+    return np.bincount(solution.indices, solution.values, p).astype(float)
+
+
+def _read_numbers(name: str, values: Any) -> np.ndarray:
+    return np.asarray(values) if np.iscomplexobj(values) else real_array(name, values)
+
+
+def _read_operator(name: str, given: Any) -> Any:
+    matrix = given if is_operator(given) or sp.issparse(given) else _read_numbers(name, given)
+    if len(matrix.shape) != 2 or 0 in matrix.shape:
+        raise ValueError(f"{name} must have rows and columns, but has shape {matrix.shape}")
+    if is_operator(matrix):
+        return matrix
+    # Or every product would convert it again.
+    matrix = matrix.astype(complex if matrix.dtype.kind == "c" else float, copy=False)
+    return sp.csr_array(matrix) if sp.issparse(matrix) else matrix
+
+
+def _apply(matrix: Any, x: np.ndarray) -> np.ndarray:
+    if x.dtype.kind == "c" and np.dtype(matrix.dtype).kind != "c":
+        return _apply(matrix, x.real) + 1j * _apply(matrix, x.imag)
+    return matrix.matvec(x.copy()) if is_operator(matrix) else matrix @ x
+
+
+def _apply_adjoint(matrix: Any, r: np.ndarray) -> np.ndarray:
+    if r.dtype.kind == "c" and np.dtype(matrix.dtype).kind != "c":
+        return _apply_adjoint(matrix, r.real) + 1j * _apply_adjoint(matrix, r.imag)
+    if not is_operator(matrix):
+        return (matrix.T @ r.conj()).conj()
+    try:
+        return matrix.rmatvec(r.copy())
+    except NotImplementedError:
+        raise ValueError("A is an operator without rmatvec, which recovery needs") from None
+
+
+def _as_reals(values: np.ndarray, kind: type, real_part: bool = False) -> Floats:
+    """A new flat array of real numbers, two for each complex one."""
+    if kind is float and np.iscomplexobj(values) and not real_part:
+        raise ValueError("A gives complex values, but says that it is real: set its dtype")
+    return np.array(values.real if real_part else values, kind).ravel().view(float)
+
+
+def _where_unusable(matrix: Any) -> str:
+    if is_operator(matrix):
+        return "is an operator whose products are NaN or infinite"
+    entries = sp.coo_array(matrix)
+    at = np.isfinite(entries.data).argmin()
+    return f"is NaN or infinite in row {entries.row[at]}, column {entries.col[at]}"

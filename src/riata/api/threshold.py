@@ -1,0 +1,33 @@
+"""`soft_threshold`."""
+
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace, device, is_array_api_obj
+
+
+def soft_threshold(x: Any, t: Any) -> Any:
+    """Move each entry of x towards zero by t, stopping there: the proximal step of t |x|.
+
+    x may be an array of NumPy, PyTorch, JAX, CuPy or any other array-API library, and the result is
+    of the same kind, precision and device. Complex entries keep their phase. t is one threshold, or
+    an array that broadcasts against x.
+
+    >>> import riata
+    >>> riata.soft_threshold([-3.0, -0.5, 0.5, 2.0], 1)
+    array([-2.,  0.,  0.,  1.])
+    """
+    x = x if is_array_api_obj(x) else np.asarray(x)
+    xp = array_namespace(x)
+    if not xp.isdtype(x.dtype, ("real floating", "complex floating")):
+        x = xp.astype(x, xp.asarray(0.0).dtype)
+    size = xp.abs(x)
+    if is_array_api_obj(t) and array_namespace(t) is xp:
+        t = xp.astype(t, size.dtype)  # This keeps t in a graph of derivatives.
+    else:
+        t = xp.asarray(t, dtype=size.dtype, device=device(x))
+    if not xp.all(t >= 0):
+        raise ValueError("t must be at least 0")
+    is_zeroed = size <= t
+    nothing = xp.zeros_like(size)
+    return xp.where(is_zeroed, xp.zeros_like(x), x - xp.sign(x) * xp.where(is_zeroed, nothing, t))

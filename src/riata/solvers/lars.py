@@ -1,0 +1,236 @@
+"""Least angle regression: follow a run of knots on a working set, then check it on all columns.
+
+Pulls are linear between knots, so a column that is in order at both ends of a piece is in order
+along it. The check is one matrix product for the whole run, in place of a pass over X a knot.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from riata.penalties.groups import GroupPenalty
+from riata.runtime.arrays import Floats, Ints
+from riata.runtime.threads import checkpoint
+from riata.solvers.batch import Batch, Limits
+from riata.solvers.homotopy import Homotopy
+from riata.solvers.objectives import GramObjective, Restriction, RowsRestriction
+from riata.solvers.path import _check, _general_solver
+from riata.solvers.problem import Problem
+from riata.solvers.solution import Solution
+
+MOST_SELECTED = 10_000
+_LONGEST_RUN = 64
+_WORK_PER_RUN = 1e9  # Bounds the wait for Ctrl-C.
+_LEAST_ROOM = 128
+_SETTLED = 1e-10  # At alpha = 0, a relative gradient below this is rounding error.
+
+
+def why_not_linear(problem: Problem) -> str | None:
+    """What keeps the path from being piecewise linear in alpha, if anything."""
+    task = problem.task
+    if not task.family.is_quadratic:
+        return f"family={task.family.name!r}"
+    if task.family.outputs > 1:
+        return "several responses"
+    if isinstance(problem.penalty, GroupPenalty):
+        return "feature_groups"
+    return "l1_ratio below 1" if task.l1_ratio < 1 else None
+
+
+def trace_knots(
+    problem: Problem, stops: Floats, limits: Limits, keeps_signs: bool = True
+) -> Iterator[Solution]:
+    """The solutions at every knot and at `stops`, which decrease, down to the last of those.
+
+    Without `keeps_signs`, a coefficient may pass through zero: plain least angle regression.
+    """
+    if reason := why_not_linear(problem):
+        raise ValueError(
+            f"LARS follows the least-squares Lasso path of one response, so it cannot take {reason}"
+            ". Use fit_path with another solver."
+        )
+    objective, penalty = problem.objective, problem.penalty
+    rank = min(objective.p, len(problem.task.weighted_rows()) - problem.task.fit_intercept)
+    homotopy = Homotopy(rank, objective.magnitude, keeps_signs)
+    coefs, pull = np.zeros(len(penalty.free)), problem.null_pull[0]
+    if len(penalty.free):
+        free = _general_solver(problem, limits).solve(penalty.free, np.ones(1), None)
+        coefs, pull = free.coefs[0], free.pull[0]
+    nearness = penalty.scores(pull[None].copy())[0]
+    is_pulled = nearness > _SETTLED * objective.magnitude * penalty.rounding
+    alpha = max(float(nearness.max(where=is_pulled, initial=0)), float(stops[0]))
+
+    gram = _WorkingGram(problem)
+    room, length, first = _LEAST_ROOM, _LONGEST_RUN // 4, 0
+    kept = np.arange(len(coefs))
+    while True:
+        checkpoint()
+        local = gram.refill(kept, nearness, room)
+        variables, terms = penalty.restrict(gram.variables.copy())
+        coefs = np.pad(coefs, (0, len(variables) - len(coefs)))
+        most = 1 + max(1, min(length, int(_WORK_PER_RUN / (len(variables) ** 2 + 1))))
+        ahead = stops[stops <= alpha]
+        pull = local.evaluate(coefs[None], np.zeros((1, 1))).pull[0]
+        alphas, knots = homotopy.follow(gram.matrix, terms, alpha, coefs, pull, ahead, most)
+        intercepts = np.zeros((len(alphas), 1))
+        point = local.evaluate(knots, intercepts)
+        solved = knots, intercepts, point.loss, point.pearson, local.pull_on_all(point)
+        batch = Batch(alphas, variables, variables, terms, *solved)
+        gaps, scores, accepted = _judge(problem, batch, limits.tol)
+        if accepted > first:
+            limits.method.iterations += accepted - first
+            yield Solution.of(problem, batch, gaps[:accepted]).part(first, accepted)
+        alpha, coefs = alphas[accepted - 1], knots[accepted - 1]
+        if alpha <= stops[-1]:
+            return
+        if np.count_nonzero(coefs) > MOST_SELECTED:
+            raise ValueError(
+                f"LARS can follow up to {MOST_SELECTED:,} selected features, and has more at alpha "
+                f"= {alpha:.3g}. End the path sooner, or use fit_path with solver='auto'."
+            )
+
+        first, nearness = 1, _nearness(alphas, scores, accepted)
+        kept = np.union1d(homotopy.members(), np.flatnonzero((coefs != 0) | (terms.l1 == 0)))
+        if accepted == len(alphas):
+            length = min(2 * length, _LONGEST_RUN)
+        else:
+            room, length = min(room + room // 4, _LEAST_ROOM + 2 * rank), max(8, length // 2)
+        if accepted == 1:  # With no progress the set only grows, so this cannot go on for ever.
+            kept, nearness[variables] = np.arange(len(variables)), 0
+
+
+def trace_grid(problem: Problem, alphas: Floats, limits: Limits) -> Iterator[Solution]:
+    """The solutions at decreasing alphas, as the path passes them."""
+    for knots in trace_knots(problem, np.unique(alphas)[::-1].copy(), limits):
+        passed = np.count_nonzero(alphas >= knots.alphas[-1])
+        positions, alphas = (-knots.alphas).searchsorted(-alphas[:passed]), alphas[passed:]
+        if passed:
+            yield Solution.joined([knots.part(at, at + 1) for at in positions])
+
+
+def between(knots: Solution, alpha: float) -> Solution:
+    """The solution at an alpha from the first knot's to the last's."""
+    after = int((-knots.alphas).searchsorted(-alpha))
+    if knots.alphas[after] == alpha:
+        return knots.part(after, after + 1)
+    ends = knots.part(after - 1, after + 1)
+    high, low = ends.alphas
+    share = (alpha - low) / (high - low)
+    # The residual is that of least squares plus alpha times a vector orthogonal to it.
+    loss_share = share * (alpha + low) / (high + low)
+    indices, slot = np.unique(ends.indices, return_inverse=True)
+    upper, lower = values = np.zeros((2, len(indices)))
+    values[np.arange(2).repeat(ends.counts), slot] = ends.values
+    mixed = lower + share * (upper - lower)  # A coefficient on its bound stays exactly there.
+    counts = np.count_nonzero(mixed, keepdims=True)
+    return Solution(
+        alphas=np.array([alpha]),
+        counts=counts,
+        indices=indices[mixed != 0],
+        values=mixed[mixed != 0],
+        intercepts=np.array([[share, 1 - share]]) @ ends.intercepts,
+        gaps=ends.gaps.max(keepdims=True),
+        losses=np.array([ends.losses @ [loss_share, 1 - loss_share]]),
+        sizes=counts,
+    )
+
+
+def first_crossing(
+    path: Iterable[Solution], measure: Callable[[Solution], Floats], level: float
+) -> Solution:
+    """The first solution whose measure reaches `level`, after the one before it if there is one.
+
+    If none does, the last solution alone.
+    """
+    before: list[Solution] = []
+    for part in path:
+        is_past = measure(part) >= level
+        if is_past.any():
+            at = int(is_past.argmax())
+            return part.part(at - 1, at + 1) if at else Solution.joined([*before, part.part(0, 1)])
+        before = [part.part(len(is_past) - 1, len(is_past))]
+    return before[0]
+
+
+class _WorkingGram:
+    """The Gram matrix of a working set. A new column takes the slot of one no longer wanted."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.objective, self.usable = problem.objective, problem.penalty.usable
+        self.variables = problem.penalty.free.copy()
+        self.matrix = np.empty((0, 0))
+        self.local: Restriction | None = None
+        self.is_at_hand = isinstance(self.objective, GramObjective) and not self.objective.is_sparse
+
+    def refill(self, kept: Ints, nearness: Floats, room: int) -> Restriction:
+        """Hold the slots `kept`, and make sure of the `room` other columns nearest to entering."""
+        size = len(self.variables)
+        if self.local is not None and size == len(self.usable):
+            return self.local
+        priority = np.full(len(nearness), -np.inf)
+        priority[self.usable] = nearness[self.usable]
+        priority[self.variables[kept]] = np.inf
+        count = len(self.usable) if self.is_at_hand else min(len(self.usable), len(kept) + room)
+        wanted = np.zeros(len(priority), bool)
+        wanted[(-priority).argpartition(max(count - 1, 0))[:count]] = True
+        spare = np.flatnonzero(~wanted[self.variables])
+        wanted[self.variables] = False
+        new = np.flatnonzero(wanted)
+        reused = spare[priority[self.variables[spare]].argsort(kind="stable")[: len(new)]]
+        self.variables = np.append(self.variables, new[len(reused) :])
+        self.variables[reused] = new[: len(reused)]
+
+        grown = len(self.variables)
+        local = self.objective.restrict(self.variables.copy())
+        if self.local is not None and isinstance(local, RowsRestriction):
+            self._fill(local, np.append(reused, np.arange(size, grown)), size)
+        else:
+            eta = np.empty(0)  # Least squares has the same Hessian everywhere.
+            self.matrix = np.ascontiguousarray(local.dense_hessian(eta, np.arange(grown))[0])
+        self.local = local
+        return local
+
+    def _fill(self, local: RowsRestriction, slots: Ints, old_size: int) -> None:
+        size = len(self.variables)
+        if size > len(self.matrix):
+            old, capacity = self.matrix, min(size + size // 2, len(self.usable))
+            self.matrix = np.empty((capacity, capacity))
+            self.matrix[:old_size, :old_size] = old[:old_size, :old_size]
+        for part in np.array_split(slots, -(-len(slots) // _LEAST_ROOM)) if len(slots) else ():
+            weighted = local.columns.pick(part).dense() * local.objective.family.weights
+            block = local.columns.correlate(weighted)
+            self.matrix[part, :size], self.matrix[:size, part] = block, block.T
+
+
+def _judge(problem: Problem, batch: Batch, tol: float) -> tuple[Floats, Floats, int]:
+    """The gaps, every column's scores, and how many knots come before one that lacks a column."""
+    positive = np.count_nonzero(batch.alphas)
+    verdicts = []
+    for rows in (slice(positive), slice(positive, None)):
+        if len(batch.alphas[rows]):
+            by_alpha = ("alphas", "coefs", "intercepts", "loss", "pearson", "pull")
+            part = batch._replace(**{name: getattr(batch, name)[rows] for name in by_alpha})
+            verdicts.append(_check(problem, part, tol, True))
+    gaps, scores, bar = (
+        verdicts[0] if len(verdicts) == 1 else map(np.concatenate, zip(*verdicts, strict=True))
+    )
+    assert scores is not None
+    assert bar is not None
+    is_lacking = bar < np.inf
+    if positive < len(gaps):
+        is_beyond = scores[-1] > _SETTLED * problem.objective.magnitude * problem.penalty.rounding
+        is_beyond[batch.blocks] = False
+        is_lacking[-1] = is_beyond.any()
+    is_lacking[0] = False  # That is where the run began.
+    return gaps, scores, int(is_lacking.argmax()) if is_lacking.any() else len(gaps)
+
+
+def _nearness(alphas: Floats, scores: Floats, accepted: int) -> Floats:
+    """Each column's score over alpha, at its worst in the knots to come."""
+    last = len(alphas) - 1
+    scale = np.maximum(alphas, _SETTLED * alphas[0])
+    if accepted > last:
+        now, earlier = scores[last] / scale[last], scores[last // 2] / scale[last // 2]
+        return now + np.maximum(now - earlier, 0)
+    worst = (scores[accepted - 1 :] / scale[accepted - 1 :, None]).max(axis=0)
+    return np.where(scores[accepted] > alphas[accepted], worst + worst.max(), worst)

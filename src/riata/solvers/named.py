@@ -1,0 +1,308 @@
+"""The solvers that `solver=` names, under the engine's working sets and certificate.
+
+Each is a short iterator over improving solutions. One loop owns stopping and the trace.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from riata.designs.operator import OperatorDesign
+from riata.penalties.penalty import Terms
+from riata.runtime.arrays import Floats, Ints
+from riata.runtime.lanes import LANES
+from riata.solvers.batch import Batch, Limits
+from riata.solvers.certificate import Certificate, certify
+from riata.solvers.hessians import Profile
+from riata.solvers.lars import trace_grid
+from riata.solvers.objectives import GramObjective, Point, Restriction, RowsRestriction
+from riata.solvers.path import _trace, trace
+from riata.solvers.problem import Problem, from_rows
+from riata.solvers.proximal import Probe, ProximalGradient
+from riata.solvers.solution import Solution
+from riata.solvers.sweeps import GREEDIEST, CoordinateDescent, Quadratic
+from riata.solvers.unpenalised import Iterate, settle
+
+_LARGEST_GRAM = 5000
+_GRAM_SIZE_AN_ALPHA = 256  # Up to this, sweeps on a Gram matrix repay forming it.
+_STEPS_A_CHECK = 4
+
+
+def trace_named(problem: Problem, alphas: Floats, limits: Limits) -> Iterator[Solution]:
+    """As `path.trace`. On an operator, "auto" is FISTA."""
+    name, objective = limits.method.name, problem.objective
+    if name == "lars":
+        yield from trace_grid(problem, alphas, limits)
+        return
+    kind = _Coordinates if name in ("cyclic", "random", "greedy") else _Gradients
+    if kind is _Coordinates and isinstance(objective, GramObjective) and objective.is_sparse:
+        problem = from_rows(problem.task)
+    positive = np.count_nonzero(alphas)
+    yield from _trace(problem, alphas[:positive], limits, kind(problem, limits))
+    if positive < len(alphas):  # There is nothing to threshold, so the engine solves these.
+        yield from trace(problem, alphas[positive:], limits)
+
+
+class _WorkingSet(NamedTuple):
+    variables: Ints
+    local: Restriction
+    terms: Terms
+    free: Ints
+    alphas: int  # how many it is for
+
+    def at(self, coefs: Floats, intercepts: Floats) -> Iterate:
+        return Iterate(coefs, intercepts, self.local.evaluate(coefs, intercepts))
+
+    def objective(self, alpha: float, current: Iterate) -> float:
+        return float(current.point.loss[0] + alpha * self.terms.value(current.coefs)[0])
+
+
+class _Named(ABC):
+    """Takes the alphas of a batch in turn, each from where the last ended."""
+
+    most_alphas = LANES
+
+    def __init__(self, problem: Problem, limits: Limits) -> None:
+        self.problem, self.objective = problem, problem.objective
+        self.limits, self.method = limits, limits.method
+        self.is_operator = isinstance(problem.task.design, OperatorDesign)
+        # A trace is of the method as textbooks give it, on all the columns.
+        self.screens = self.method.epochs is None
+
+    @abstractmethod
+    def _improve(
+        self, work: _WorkingSet, alpha: float, current: Iterate, epochs: int
+    ) -> Iterator[tuple[Iterate, int]]:
+        """Better and better solutions, each with the epochs that it took, for at most `epochs`."""
+
+    def can_solve(self, blocks: Ints, alphas: Floats) -> bool:
+        return True
+
+    def solve(self, blocks: Ints, alphas: Floats, previous: Batch | None) -> Batch:
+        self.method.iterations -= 1  # The path counts this working set, but here epochs count.
+        variables, terms = self.problem.penalty.restrict(blocks)
+        free = np.flatnonzero(terms.per_variable(terms.l1 + terms.l2 == 0))
+        work = _WorkingSet(variables, self.objective.restrict(variables), terms, free, len(alphas))
+        if previous is None:
+            known, coefs = np.array([np.inf]), np.zeros((1, len(variables)))
+            intercepts = self.problem.null_intercepts[None]
+        else:
+            known, coefs, intercepts = previous.alphas, previous.on(variables), previous.intercepts
+        solved: list[Iterate] = []
+        gave_up = False
+        for alpha in alphas:
+            starts = solved[-1:]
+            if not solved or alpha in known:  # An alpha comes again if it lacked some columns.
+                row = [min(int((-known).searchsorted(-alpha)), len(known) - 1)]
+                starts.append(work.at(coefs[row], intercepts[row]))
+            start = min(starts, key=lambda start: work.objective(alpha, start))
+            solution, is_proven = self._solve_one(work, alpha, start)
+            solved.append(solution)
+            gave_up |= not is_proven
+        coefs, intercepts, point = _stacked(solved)
+        found = coefs, intercepts, point.loss, point.pearson, work.local.pull_on_all(point)
+        return Batch(alphas, blocks, variables, terms, *found, gave_up)
+
+    def _solve_one(self, work: _WorkingSet, alpha: float, current: Iterate) -> tuple[Iterate, bool]:
+        budget, is_stalled = self.limits.max_iter, False
+        self._record(work, alpha, current)
+        while True:
+            current = start = self._settle(work, current)
+            if self._distance(work, alpha, current) <= 1:
+                return current, True
+            if budget <= 0 or is_stalled:
+                return current, bool(self._certify(work, alpha, current).gap[0] <= self.limits.tol)
+            is_stalled = True
+            for current, epochs in self._improve(work, alpha, start, budget):
+                budget -= epochs
+                self.method.iterations += epochs
+                self._record(work, alpha, current)
+                if self._distance(work, alpha, current) <= 1:
+                    is_stalled = False
+                    break
+
+    def _settle(self, work: _WorkingSet, current: Iterate) -> Iterate:
+        """The gap is a bound only once the unpenalised variables are at their best."""
+        if not (len(work.free) or self.objective.has_intercept):
+            return current
+        allowed = self.limits.allow_separation
+        return settle(self.objective, work.local, work.terms, work.free, current, allowed)
+
+    def _certify(self, work: _WorkingSet, alpha: float, current: Iterate) -> Certificate:
+        coefs, intercepts, point = current
+        noise = self.objective.noise(coefs, intercepts, work.terms.norm)
+        fit = coefs, point.pull, point.loss, point.pearson, noise
+        return certify(work.terms, np.array([alpha]), *fit, self.objective.null_loss)
+
+    def _distance(self, work: _WorkingSet, alpha: float, current: Iterate) -> float:
+        """At most 1 when done. With a ridge term, the gap is small long before x is right."""
+        found = self._certify(work, alpha, current)
+        return float(max(found.gap[0], found.violation[0] / 30) / self.limits.tol)
+
+    def _record(self, work: _WorkingSet, alpha: float, current: Iterate) -> None:
+        if self.method.epochs is None:
+            return
+        found = self._certify(work, alpha, self._settle(work, current))
+        objective, gap = work.objective(alpha, current), float(found.gap[0])
+        if objective > found.objective[0]:
+            gap += (1 - gap) * (objective - found.objective[0]) / objective
+        support = np.unique(work.variables[current.coefs[0] != 0] % self.objective.p)
+        self.method.epochs.append((objective, gap, support))
+
+
+class _Coordinates(_Named):
+    """Sweeps on the quadratic model of the loss, which for least squares is the loss itself."""
+
+    def __init__(self, problem: Problem, limits: Limits) -> None:
+        super().__init__(problem, limits)
+        self.rng = np.random.default_rng(self.method.seed)
+        self.model: tuple[_WorkingSet, CoordinateDescent, Profile] | None = None
+
+    def _orders(self, blocks: int) -> Ints:
+        if self.method.name == "greedy":
+            return np.full((1, blocks), GREEDIEST)
+        if self.method.name == "cyclic":
+            return np.arange(blocks)[None]
+        return self.rng.permuted(np.tile(np.arange(blocks), (2 + 4096 // blocks, 1)), axis=1)
+
+    def _improve(
+        self, work: _WorkingSet, alpha: float, current: Iterate, epochs: int
+    ) -> Iterator[tuple[Iterate, int]]:
+        is_quadratic = self.objective.is_quadratic
+        while epochs > 0:
+            coefs, intercepts, point = current
+            if self.model is None or self.model[0] is not work or not is_quadratic:
+                hessian, profile = self._hessian(work, None if point.eta is None else point.eta[0])
+                self.model = work, CoordinateDescent(hessian, work.terms, self._orders), profile
+            _, descent, profile = self.model
+            # Moves shrink about as the gap does.
+            forcing = 0.7 / max(self._distance(work, alpha, current), 1)
+            forcing = max(forcing, 1e-4 if is_quadratic else 0.03)
+            pull = profile.pull(point.pull, point.intercept_pull)[0]
+            allowed = epochs if self.method.epochs is None else 1
+            best, sweeps = descent.descend(pull, coefs[0], alpha, forcing, allowed)
+            if (best == coefs).all() and not self.objective.has_intercept:
+                return
+            best = best[None]
+            step = profile.intercept_step(best - coefs, point.intercept_pull)
+            step *= self.objective.has_intercept
+            noise = self.objective.noise(coefs, intercepts, work.terms.norm)[0]
+            ceiling = work.objective(alpha, current) * (1 + 1e-12) + noise
+            for _ in range(60):  # The model can mislead, unless the loss is quadratic.
+                current = work.at(best, intercepts + step)
+                if is_quadratic or work.objective(alpha, current) <= ceiling:
+                    break
+                best, step = (coefs + best) / 2, step / 2
+            epochs -= sweeps
+            yield current, sweeps
+
+    def _hessian(self, work: _WorkingSet, eta: Floats | None) -> tuple[Quadratic, Profile]:
+        size, output = len(work.variables), work.variables // self.objective.p
+        if isinstance(work.local, RowsRestriction) and not self.is_operator:
+            assert eta is not None
+            curvature = work.local.objective.family.curvature(eta)
+            # Greedy order reads every slope at every step, and columns cannot express a coupling.
+            if self.method.name == "greedy" or curvature.coupling is not None:
+                largest = _LARGEST_GRAM
+            else:
+                entries = work.local.columns.values.size
+                uses = work.alphas if self.objective.is_quadratic else 1
+                largest = min(_GRAM_SIZE_AN_ALPHA * uses, int(2 * entries**0.5))
+            if size > largest:
+                return self._by_columns(work.local, curvature.diagonal, output)
+        matrix, profile = work.local.dense_hessian(eta, np.arange(size))
+        return Quadratic(matrix, True, output, np.zeros(size), matrix.diagonal().copy()), profile
+
+    def _by_columns(
+        self, local: RowsRestriction, weights: Floats, output: Ints
+    ) -> tuple[Quadratic, Profile]:
+        """For a Hessian that is diagonal in the rows, with `weights` of shape (outputs, n)."""
+        family, size = local.objective.family, len(output)
+        weights = weights + (not family.is_quadratic) * 1e-14 * family.magnitude * family.weights
+        roots, totals = np.sqrt(weights), weights.sum(axis=1)
+        stored = local.columns.values if len(weights) == 1 else local.columns.values[local.slot]
+        if isinstance(stored, np.ndarray):
+            lines = stored * roots[output if len(roots) > 1 else 0]
+            squares = np.vecdot(lines, lines)
+        else:
+            data = stored.data * roots[output.repeat(np.diff(stored.indptr)), stored.indices]
+            lines = sp.csr_array((data, stored.indices, stored.indptr), shape=stored.shape)
+            squares = lines.power(2).sum(axis=1)
+        mean, profile = np.zeros(size), Profile.none(len(weights), size)
+        if self.problem.task.fit_intercept or family.shift_invariant:
+            mean = (lines @ roots.T)[np.arange(size), output] / np.sqrt(totals[output])
+            shift = local.columns.correlate(weights)[output, local.slot] / totals[output]
+            profile.shift[output, np.arange(size)] = shift
+            np.fill_diagonal(profile.inverse, 1 / totals)
+        diagonal = np.maximum(squares - mean * mean, 1e-12 * squares)
+        return Quadratic(lines, False, output, mean, diagonal), profile
+
+
+class _Gradients(_Named):
+    """ISTA or FISTA on the coefficients, followed by the intercepts."""
+
+    def __init__(self, problem: Problem, limits: Limits) -> None:
+        super().__init__(problem, limits)
+        self.stiffness = 1.0 if self.objective.is_quadratic else self.objective.magnitude
+        if self.is_operator:  # A product with a few of its columns costs as much as with all.
+            self.screens, self.most_alphas = False, 1
+
+    def _improve(
+        self, work: _WorkingSet, alpha: float, current: Iterate, epochs: int
+    ) -> Iterator[tuple[Iterate, int]]:
+        loss = _Loss(work, self.objective.is_quadratic)
+        terms = _with_intercepts(work.terms, self.objective.outputs)
+        squares = np.maximum.reduceat(terms.norm, terms.starts[:-1]) ** 2
+        # Columns share one step, as in the textbook, unless their scales are far apart.
+        typical = np.sort(squares)[len(squares) // 2]
+        metric = 16 ** np.round(np.log2(squares / typical) / 4)
+        method = ProximalGradient(
+            terms, metric, self.stiffness * typical, self.method.name != "ista"
+        )
+        stride = _STEPS_A_CHECK if self.method.epochs is None else 1
+        unreported = 0
+        for done, probe in enumerate(method.iterates(loss, alpha, loss.probe(current)), 1):
+            self.stiffness, unreported = method.stiffness / typical, unreported + 1
+            if done == epochs:
+                break
+            if unreported == stride:
+                yield probe.detail, unreported
+                unreported = 0
+        if unreported:
+            yield probe.detail, unreported
+
+
+class _Loss(NamedTuple):
+    work: _WorkingSet
+    is_quadratic: bool
+
+    def probe(self, current: Iterate) -> Probe[Iterate]:
+        coefs, intercepts, point = current
+        pull = np.concatenate([point.pull[0], point.intercept_pull[0]])
+        return Probe(np.concatenate([coefs[0], intercepts[0]]), pull, current)
+
+    def at(self, x: Floats) -> Probe[Iterate]:
+        size = len(self.work.variables)
+        return self.probe(self.work.at(x[None, :size], x[None, size:]))
+
+    def pull_beyond(
+        self, x: Floats, now: Probe[Iterate], before: Probe[Iterate], momentum: float
+    ) -> Floats:
+        if self.is_quadratic:
+            return now.pull + momentum * (now.pull - before.pull)
+        return self.at(x).pull
+
+
+def _with_intercepts(terms: Terms, outputs: int) -> Terms:
+    starts = np.append(terms.starts, terms.starts[-1] + 1 + np.arange(outputs))
+    padded = zip(terms[1:], (0, 0, -np.inf, np.inf, 1), strict=True)
+    return Terms(starts, *(np.append(array, np.full(outputs, value)) for array, value in padded))
+
+
+def _stacked(lanes: list[Iterate]) -> Iterate:
+    coefs, intercepts, points = zip(*lanes, strict=True)
+    fields = (None if f[0] is None else np.concatenate(f) for f in zip(*points, strict=True))
+    return Iterate(np.concatenate(coefs), np.concatenate(intercepts), Point._make(fields))

@@ -1,0 +1,126 @@
+"""Basis pursuit from products alone: minimise |x|_1 subject to |b - Ax| <= noise.
+
+This is the method of multipliers. Each round is a Lasso with penalty `mu`, on the distance from the
+residual to the ball of radius `noise`, with b shifted by mu times the multiplier. FISTA solves it
+roughly. The shift undoes the Lasso's shrinkage, so mu need not go to zero, where FISTA would crawl.
+Complex numbers are pairs of real ones, and each pair is a block of the penalty.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.penalties.penalty import Terms
+from riata.runtime.arrays import Floats
+from riata.solvers.batch import Limits
+from riata.solvers.proximal import Probe, ProximalGradient
+
+_ROUGHNESS = 0.3  # A round ends when its own error is this share of the constraint's.
+_SHRINK = 3.0
+_PATIENCE = 12  # Steps in a round beyond which a smaller mu would cost more than it gains.
+_UNREACHABLE = 1e-9
+
+
+class System(NamedTuple):
+    """b = Ax, over the real numbers."""
+
+    forward: Callable[[Floats], Floats]
+    adjoint: Callable[[Floats], Floats]
+    b: Floats
+    width: int  # real numbers to an unknown
+
+    def sizes(self, values: Floats) -> Floats:
+        return np.abs(values if self.width == 1 else values.view(complex))
+
+    def lower_bound(self, noise: float, dual: Floats, pull: Floats) -> float:
+        """On |x|_1 for every feasible x, from any vector and its product with the adjoint."""
+        largest = self.sizes(pull).max()
+        return float((self.b @ dual - noise * np.linalg.norm(dual)) / largest) if largest else 0.0
+
+
+class Recovered(NamedTuple):
+    x: Floats
+    residual: Floats
+    lower_bound: float
+
+
+class InfeasibleError(ValueError):
+    def __init__(self, least: float, noise: float) -> None:
+        super().__init__(
+            f"no x has a residual norm within noise = {noise:.6g}: the least possible is about "
+            f"{least:.6g}. Raise noise above that."
+        )
+
+
+def allowed_residual(b: Floats, noise: float, tol: float) -> float:
+    return max(noise, tol / 10 * float(np.linalg.norm(b)))
+
+
+class _Residual(NamedTuple):
+    vector: Floats
+    pull: Floats
+
+
+class _Distance(NamedTuple):
+    """Half the squared distance from `target - Ax` to the ball of some radius."""
+
+    system: System
+    target: Floats
+    radius: float
+
+    def outside(self, residual: Floats) -> float:
+        """The share of the residual that lies beyond the ball."""
+        length = float(np.linalg.norm(residual)) if self.radius else 1.0
+        return 1 - self.radius / length if length > self.radius else 0.0
+
+    def at(self, x: Floats) -> Probe[_Residual]:
+        residual = self.target - self.system.forward(x)
+        pull = self.system.adjoint(residual)
+        scaled = self.outside(residual) * pull if self.radius else pull
+        return Probe(x, scaled, _Residual(residual, pull))
+
+    def pull_beyond(
+        self, x: Floats, now: Probe[_Residual], before: Probe[_Residual], momentum: float
+    ) -> Floats:
+        pairs = zip(now.detail, before.detail, strict=True)
+        residual, pull = (new + momentum * (new - old) for new, old in pairs)
+        return self.outside(residual) * pull if self.radius else pull
+
+
+def pursue(system: System, noise: float, limits: Limits) -> Recovered:
+    """For a b that is longer than `noise`."""
+    b, top = system.b, system.adjoint(system.b)
+    allowed, size = allowed_residual(b, noise, limits.tol), len(top)
+    if not top.any():
+        raise InfeasibleError(float(np.linalg.norm(b)), noise)
+    blocks, unbounded = np.ones(size // system.width), np.full(size, np.inf)
+    starts = np.arange(0, size + 1, system.width)
+    terms = Terms(starts, blocks, 0 * blocks, -unbounded, unbounded, np.ones(size))
+    gain = np.linalg.norm(top) / np.linalg.norm(b)
+    fista = ProximalGradient(terms, blocks, gain**2 / 2, accelerated=True)
+    mu, radius = system.sizes(top).max() / _SHRINK, noise
+    x, shift = np.zeros(size), np.zeros(len(b))
+    bound, error, budget = 0.0, np.inf, limits.max_iter
+    while True:
+        loss = _Distance(system, b + shift, radius)
+        probe, steps, previous = loss.at(x), 0, error
+        for steps, probe in enumerate(fista.iterates(loss, mu, probe), 1):  # noqa: B020
+            error = np.linalg.norm(loss.outside(probe.detail.vector) * probe.detail.vector - shift)
+            if fista.force <= _ROUGHNESS * fista.stiffness**0.5 * error or steps == budget:
+                break
+        budget -= max(steps, 1)
+        limits.method.iterations += steps
+        x, residual = probe.x, probe.detail.vector - shift
+        shift = loss.outside(probe.detail.vector) * probe.detail.vector
+        bound = max(bound, system.lower_bound(noise, shift, probe.pull))
+        spent, length = system.sizes(x).sum(), np.linalg.norm(residual)
+        if budget <= 0 or (length <= allowed and spent - bound <= limits.tol * spent):
+            return Recovered(x, residual, bound)
+        pulled = np.linalg.norm(shift)
+        if length > allowed and np.linalg.norm(probe.pull) < _UNREACHABLE * gain * pulled:
+            raise InfeasibleError(float(length), noise)
+        if pulled:  # Aim inside the ball by as little as the gap can spare, to end up feasible.
+            radius = max(noise - limits.tol / 2 * spent * mu / pulled, 0.0)
+        if error > previous / 4 and steps <= _PATIENCE and pulled > noise:
+            mu, shift = mu / _SHRINK, shift / _SHRINK
