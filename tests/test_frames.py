@@ -24,6 +24,9 @@ LIBRARIES = {
     "pandas, categorical": lambda frame: frame.astype({"town": "category"}),
     "Polars": pl.from_pandas,
     "Polars, categorical": lambda frame: pl.from_pandas(frame).cast({"town": pl.Categorical}),
+    "Polars, enum": lambda frame: pl.from_pandas(frame).cast(
+        {"town": pl.Enum(["Zürich", "unused", "Colo", "Boone", "Ames"])}
+    ),
     "Arrow": pa.Table.from_pandas,
     "Arrow, chunks of dictionaries": lambda frame: pa.concat_tables(
         pa.Table.from_pandas(part.astype({"town": "category"}), preserve_index=False)
@@ -128,13 +131,14 @@ def test_several_responses_and_their_names():
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
-def test_every_library_gives_the_same_model(library):
-    frame, convert = houses(gaps=True), LIBRARIES[library]
+@pytest.mark.parametrize("n", [120, 5000])
+def test_every_library_gives_the_same_model(library, n):
+    frame, convert = houses(n, gaps=True), LIBRARIES[library]
     y = outcome(frame)
     expected, fit = (riata.fit(X, y, 0.02, **IMPUTE) for X in (frame, convert(frame)))
     assert fit.coefficients == pytest.approx(expected.coefficients)
     assert_allclose(expected.predict(convert(frame)), fit.predict(frame))
-    assert frame.equals(houses(gaps=True))
+    assert frame.equals(houses(n, gaps=True))
 
 
 @pytest.mark.usefixtures("working_set")
@@ -355,10 +359,34 @@ def test_senseless_columns_are_refused(column, message):
     assert "'odd'" in str(error.value)
 
 
-def test_declared_categories_and_decimals_are_taken_as_they_are():
-    frame = pd.DataFrame({"code": pd.Categorical([*AMOUNTS, "ask"]), "price": Decimal("1.5")})
-    names = riata.fit(frame, np.arange(120), 0.1).names
-    assert names == (*(f"code={code}" for code in [*range(1, 41), "ask"]), "price")
+@pytest.mark.parametrize("text", [{}, {"none": None, "word": "a"}], ids=["plain", "mixed"])
+@pytest.mark.parametrize(
+    "types",
+    [
+        (pl.UInt64, pl.Int64),
+        (pl.Int128, pl.Int8),
+        (pl.Float32, pl.Int32),
+        (pl.Float16, pl.Int16),
+        (pl.Decimal(20, 2), pl.Float64),
+        (pl.Decimal(20, 2), pl.Int64),
+    ],
+    ids=str,
+)
+def test_any_mix_of_number_types(types, text):
+    X = np.random.default_rng(0).integers(100, size=(5000, 2))
+    frame = pl.DataFrame(X, ["a", "b"]).cast(dict(zip("ab", types, strict=True)))
+    frame = frame.with_columns(**{name: pl.lit(value) for name, value in text.items()})
+    y = X @ [1, 2]
+    assert_allclose(riata.fit(frame, y, 0.1, **IMPUTE).coef[:2], riata.fit(X, y, 0.1).coef)
+
+
+@pytest.mark.parametrize("library", ["pandas", "Polars", "Arrow"])
+def test_declared_categories_and_decimals_are_taken_as_they_are(library):
+    prices = [None, *map(Decimal, AMOUNTS)]
+    frame = pd.DataFrame({"code": pd.Categorical([*AMOUNTS, "ask"]), "price": prices})
+    names = riata.fit(LIBRARIES[library](frame), np.arange(120), 0.1, **IMPUTE).names
+    levels = (f"code={code}" for code in [*range(1, 41), "ask"])
+    assert names == (*levels, "price", "price (missing)")
 
 
 @pytest.mark.parametrize(
@@ -380,9 +408,11 @@ def test_stray_word_in_the_target_is_found():
         riata.fit(houses(), pd.Series([*AMOUNTS, "ask"]), 0.1)
 
 
-@pytest.mark.parametrize("library", ["pandas", "Polars", "Arrow"])
+@pytest.mark.parametrize(
+    "library", ["pandas", "pandas, nullable", "pandas, Arrow", "Polars", "Arrow"]
+)
 def test_suspects(library):
-    frame = houses().assign(
+    frame = houses(gaps=True).assign(
         order=np.arange(120),
         parcel_id=np.arange(120) ** 3,
         price=np.arange(120) ** 3,

@@ -91,7 +91,8 @@ def read_request(X: Any, y: Any, given: Options) -> Request:
     weights = read_weights(options["sample_weight"], n) if is_weighted else np.full(n, 1 / n)
     response = read_response(y, weights, options)
     family, joint = response.family, options["joint"]
-    design, encoding = training_design(matrix, weights, options["missing"] == "impute")
+    impute, standardize = options["missing"] == "impute", bool(options["standardize"])
+    design, encoding = training_design(matrix, weights, impute, standardize)
     columns = PerColumn(design.shape[1], encoding)
     factor = columns.penalty_factor(options["penalty_factor"])
     task = Task(
@@ -100,7 +101,7 @@ def read_request(X: Any, y: Any, given: Options) -> Request:
         is_weighted,
         read_offset(options["offset"], n, family.outputs),
         number("l1_ratio", options["l1_ratio"], 1),
-        bool(options["standardize"]),
+        standardize,
         bool(options["fit_intercept"]),
         factor,
         columns.bounds(options["bounds"]),

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from numbers import Real
+from types import NoneType
 
 import numpy as np
 
@@ -23,22 +24,23 @@ _REMEDIES = {
 def training_contents(frame: Frame) -> Contents:
     """By the columns' own types. Refuses text that would make senseless categories."""
     categories, refused = {}, {}
-    for at, dtype in enumerate(frame.dtypes):
-        if dtype.is_numeric():
-            continue
-        if not (suspect := suspects.of_type(dtype)):
+    for at, kind in enumerate(frame.kinds):
+        if kind == "date":
+            refused[frame.names[at]] = suspects.DATES
+        elif kind == "category":
+            categories[at] = frame.levels(at)
+        elif kind in ("text", "nested"):
             values, codes = frame.distinct(at)
-            if not frame.is_declared(at) and values and all(map(_is_number, values)):
+            if _are_numbers(values):
                 continue
             categories[at] = Levels.of(values, codes)
-            suspect = None if frame.is_declared(at) else suspects.of_levels(categories[at])
-        if suspect and suspect.kind in _REMEDIES:
-            refused[frame.names[at]] = suspect
+            if (suspect := suspects.of_levels(categories[at])) and suspect.kind in _REMEDIES:
+                refused[frame.names[at]] = suspect
     if refused:
         name, *others = refused
         also = f" Also check {list_names(others)}." * bool(others)
-        kind, reason = refused[name]
-        raise ValueError(f"column {name!r} {reason}. {_REMEDIES[kind]}{also}")
+        first = refused[name]
+        raise ValueError(f"column {name!r} {first.reason}. {_REMEDIES[first.kind]}{also}")
     return _contents(frame, categories)
 
 
@@ -68,5 +70,7 @@ def _contents(frame: Frame, categories: dict[int, Levels]) -> Contents:
     return Contents(frame.names, numbers, categories)
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real | Decimal) and not isinstance(value, bool)
+def _are_numbers(values: list[object]) -> bool:
+    """Whether a column of objects holds numbers, and otherwise only gaps."""
+    types = set(map(type, values)) - {NoneType}
+    return bool(types) and all(issubclass(it, Real | Decimal) and it is not bool for it in types)

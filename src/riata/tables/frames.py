@@ -1,7 +1,7 @@
 """Columns of pandas, Polars and Arrow frames as NumPy arrays. Importing this loads Narwhals."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import narwhals as nw
 import numpy as np
@@ -11,12 +11,17 @@ from riata.tables.levels import Levels, is_missing, spell
 
 _BLOCK_ENTRIES = 1 << 19
 _LEAST_BLOCK_ROWS = 4096
+_SHORT_COLUMN = 4096  # Python numbers this many values before Polars has planned a query.
+
+# What a column's type says. "category" is declared as one; "text" has to be looked at.
+Kind = Literal["float", "integer", "decimal", "category", "text", "date", "nested"]
+_PLAIN = ("float", "integer")  # NumPy has these types too.
 
 
 class Frame(NamedTuple):
     data: nw.DataFrame[Any]
     names: list[str]
-    dtypes: list[Any]
+    kinds: list[Kind]
 
     @classmethod
     def of(cls, table: Any) -> "Frame | None":
@@ -29,50 +34,50 @@ class Frame(NamedTuple):
         names = [str(name) for name in data.columns]
         if len(set(names)) < len(names):
             raise ValueError("two of the data frame's columns have names that read the same")
-        return cls(data, names, data.schema.dtypes())
+        return cls(data, names, _kinds(data))
 
     def pick(self, positions: Sequence[int]) -> "Frame":
         if list(positions) == list(range(len(self.names))):
             return self
-        names, dtypes = ([field[at] for at in positions] for field in self[1:])
-        return Frame(self.data[:, positions], names, dtypes)
+        names, kinds = ([field[at] for at in positions] for field in self[1:])
+        if self.data.implementation.is_polars():  # Its `select` would plan a query of them all.
+            columns = self.data.to_native().get_columns()
+            data = nw.get_native_namespace(self.data).DataFrame([columns[at] for at in positions])
+            return Frame(nw.from_native(data), names, kinds)
+        return Frame(self.data[:, positions], names, kinds)
 
-    def is_numeric(self, position: int) -> bool:
-        return self.dtypes[position].is_numeric()
-
-    def is_declared(self, position: int) -> bool:
-        """Whether the column's type says that it holds categories."""
-        return self.dtypes[position] in (nw.Categorical, nw.Enum, nw.Boolean)
+    def column(self, position: int) -> Any:
+        """In its library's own type."""
+        native, library = self.data.to_native(), self.data.implementation
+        if library.is_polars():
+            return native.to_series(position)
+        return native.column(position) if library.is_pyarrow() else native.iloc[:, position]
 
     def distinct(self, position: int) -> tuple[list[Any], Ints]:
-        """The column's distinct values, and each row's index among them, which is -1 for a null."""
+        """The column's distinct values, and each row's index among them. A null may be -1."""
         # Narwhals has no call for this, and each library's own is many times faster than a join.
-        column, dtype = self.data[:, position].to_native(), self.dtypes[position]
-        refusal = f"column {self.names[position]!r} holds neither numbers nor text"
-        if dtype.is_nested():
-            raise ValueError(f"{refusal}, but {dtype}")
-        if self.data.implementation.is_polars():
-            values = column.drop_nulls().unique()
-            if not len(values):
-                return [], np.full(len(column), -1)
-            codes = column.replace_strict(values, np.arange(len(values), dtype="i4"), default=-1)
-            return values.to_list(), codes.to_numpy()
-        if self.data.implementation.is_pyarrow():
-            encoded = column.combine_chunks().dictionary_encode()
-            codes = encoded.indices.cast("int64").fill_null(-1)
-            return encoded.dictionary.to_pylist(), codes.to_numpy()
+        column, library = self.column(position), self.data.implementation
         try:
-            codes, values = column.factorize()
+            if self.kinds[position] == "nested":
+                raise TypeError("its entries have parts")
+            if library.is_polars():
+                return _distinct_in_polars(column)
+            if library.is_pyarrow():
+                encoded = column.combine_chunks().dictionary_encode()
+                codes = encoded.indices.cast("int64").fill_null(-1)
+                return encoded.dictionary.to_pylist(), codes.to_numpy()
+            codes, values = column.array.factorize()
+            return values.tolist(), codes
         except TypeError as error:
-            raise ValueError(f"{refusal}: {error}") from None
-        return values.tolist(), codes
+            name = self.names[position]
+            raise ValueError(f"column {name!r} holds neither numbers nor text: {error}") from None
 
     def levels(self, position: int) -> Levels:
         return Levels.of(*self.distinct(position))
 
     def matrix(self) -> np.ndarray:
         """All the columns as numbers, with NaN in gaps. A view, where the library has one."""
-        if all(dtype.is_float() or dtype.is_integer() for dtype in self.dtypes):
+        if all(kind in _PLAIN for kind in self.kinds):
             array = np.asarray(self.data.to_native())
             if array.dtype != object:
                 return array
@@ -82,18 +87,21 @@ class Frame(NamedTuple):
         """As `matrix`, in float64 and by rows. A block at a time, so that there is one copy."""
         n, width = len(self.data), len(self.names)
         numbers = np.empty((n, width))
-        plain = [at for at in range(width) if self.is_numeric(at)]
+        plain = [at for at, kind in enumerate(self.kinds) if kind in _PLAIN]
         for at in sorted(set(range(width)).difference(plain)):
             numbers[:, at] = self._parsed(at)
         if plain:
             data, length = self.pick(plain).data, max(_LEAST_BLOCK_ROWS, _BLOCK_ENTRIES // width)
             columns = plain if len(plain) < width else slice(None)
             for top in range(0, n, length):
-                numbers[top : top + length, columns] = _floats(data[top : top + length])
+                block = data if n <= length else data[top : top + length]
+                numbers[top : top + length, columns] = _floats(block)
         return numbers
 
     def _parsed(self, position: int) -> Floats:
-        """The numbers in a column whose type is not numeric."""
+        """The numbers in a column of any other type."""
+        if self.kinds[position] == "decimal":
+            return self.data[:, position].cast(nw.Float64).to_numpy()
         values, codes = self.distinct(position)
         parsed = np.full(len(values) + 1, np.nan)
         for code, value in enumerate(values):
@@ -108,10 +116,45 @@ class Frame(NamedTuple):
         return parsed[codes]
 
 
-def _floats(data: nw.DataFrame[Any]) -> Floats:
+def _kinds(data: nw.DataFrame[Any]) -> list[Kind]:
+    """Narwhals is asked once for each type: a wide table has few, and asking is slow."""
+    native = data.to_native()
+    types = native.schema.types if data.implementation.is_pyarrow() else native.dtypes
+    keys = [type(dtype) if hasattr(dtype, "categories") else dtype for dtype in types]
+    examples = dict(zip(keys, data.columns, strict=True))
+    kinds = {key: _kind(data.get_column(name).dtype) for key, name in examples.items()}
+    return [kinds[key] for key in keys]
+
+
+def _kind(dtype: Any) -> Kind:
+    if dtype in (nw.Decimal, nw.Int128, nw.UInt128):
+        return "decimal"
+    if dtype.is_numeric():
+        return "integer" if dtype.is_integer() else "float"
+    if dtype in (nw.Categorical, nw.Enum, nw.Boolean):
+        return "category"
+    return "date" if dtype.is_temporal() else "nested" if dtype.is_nested() else "text"
+
+
+def _distinct_in_polars(column: Any) -> tuple[list[Any], Ints]:
+    import polars as pl
+
+    if len(column) <= _SHORT_COLUMN or column.dtype == pl.Object:
+        entries = column.to_list()
+        index = {value: at for at, value in enumerate(dict.fromkeys(entries))}
+        return list(index), np.fromiter(map(index.get, entries), int, len(entries))
+    if column.dtype == pl.Enum:
+        values, codes = column.dtype.categories, column.to_physical()
+    else:
+        values = column.unique().drop_nulls()
+        codes = column.replace_strict(values, np.arange(len(values), dtype="i4"), default=None)
+    return values.to_list(), codes.cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+def _floats(data: nw.DataFrame[Any]) -> np.ndarray:
     if data.implementation.is_pandas_like():  # Its nullable types would come as objects.
         return data.to_native().to_numpy(float, na_value=np.nan)
-    return data.select(nw.all().cast(nw.Float64)).to_numpy()
+    return np.asarray(data.to_native())
 
 
 def column_names(values: Any) -> tuple[str, ...]:

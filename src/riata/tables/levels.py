@@ -23,13 +23,16 @@ class Levels(NamedTuple):
         spelled = [None if is_missing(value) else spell(value) for value in values]
         words = [*sorted({word for word in spelled if word is not None}, key=_order), None]
         index = {word: at for at, word in enumerate(words)}
-        return cls(words, np.array([index[word] for word in [*spelled, None]], np.int32)[codes])
+        renumbered = [index[word] for word in [*spelled, None]]
+        return cls(words, np.array(renumbered, np.min_scalar_type(len(words))).take(codes))
 
     def counts(self, rows: Ints | slice = slice(None)) -> Ints:
         return np.bincount(self.codes[rows], minlength=len(self.words))
 
 
 def is_missing(value: Any) -> bool:
+    if type(value) is str:
+        return False
     # NaN differs from itself, and pandas' NA gives no plain answer.
     return value is None or not isinstance(value == value, bool | np.bool_) or value != value
 

@@ -27,6 +27,9 @@ class Suspect(NamedTuple):
     reason: str  # follows the column's name in a sentence
 
 
+DATES = Suspect("date", "holds dates or times")
+
+
 def suspects(table: Any) -> dict[str, Suspect]:
     """The columns of a data frame that look like something other than a predictor.
 
@@ -42,18 +45,14 @@ def suspects(table: Any) -> dict[str, Suspect]:
     if frame is None:
         raise TypeError(f"expected a data frame, not {type(table).__name__}")
     found = {}
-    for at, (name, dtype) in enumerate(zip(frame.names, frame.dtypes, strict=True)):
-        if dtype.is_numeric():
-            suspect = _of_integers(frame, at) if dtype.is_integer() else None
-        else:
-            suspect = of_type(dtype) or of_levels(frame.levels(at))
-        if suspect:
-            found[name] = suspect
+    for at, (name, kind) in enumerate(zip(frame.names, frame.kinds, strict=True)):
+        if kind == "date":
+            found[name] = DATES
+        elif kind not in ("float", "decimal"):
+            suspect = _of_integers(frame, at) if kind == "integer" else of_levels(frame.levels(at))
+            if suspect:
+                found[name] = suspect
     return found
-
-
-def of_type(dtype: Any) -> Suspect | None:
-    return Suspect("date", "holds dates or times") if dtype.is_temporal() else None
 
 
 def of_levels(levels: Levels) -> Suspect | None:
@@ -62,7 +61,7 @@ def of_levels(levels: Levels) -> Suspect | None:
     many = len(words) > FEW_LEVELS
     sample = words[:: 1 + len(words) // 100]
     if many and 2 * sum(bool(_DATE.fullmatch(word)) for word in sample) > len(sample):
-        return Suspect("date", "holds dates or times")
+        return DATES
     others = [word for word in words if not _AMOUNT.fullmatch(word)]
     amounts = set(words).difference(others)
     is_whole = all(word.isdigit() for word in amounts)
@@ -83,9 +82,9 @@ def of_levels(levels: Levels) -> Suspect | None:
 
 
 def _of_integers(frame: Frame, position: int) -> Suspect | None:
-    column = frame.data[:, position]
-    for part in (column.head(1000), column):  # The first few usually settle it.
-        values = np.sort(part.drop_nulls().to_numpy())
+    column = np.asarray(frame.column(position))
+    for part in (column[:1000], column):  # The first few usually settle it.
+        values = np.sort(part[part == part])
         if len(values) < _LEAST_IDENTIFIERS or (values[1:] == values[:-1]).any():
             return None
     is_serial = int(values[-1]) - int(values[0]) < 2 * len(values)
