@@ -153,6 +153,7 @@ def _check(
         # The dual has no room for error here. The largest gradient stands in for the gap.
         assert scores is not None
         outside = np.divide(scores, penalty.rounding, np.zeros_like(scores), where=scores > 0)
+        outside[:, batch.blocks] = 0  # Inside, a bound may absorb the gradient.
         gaps = np.maximum(found.free_pull, outside.max(axis=1)) / (objective.magnitude or 1.0)
     elif len(penalty.free):
         gaps = np.where(found.free_pull <= 16 * noise, gaps, 1.0)
