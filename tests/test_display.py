@@ -75,7 +75,9 @@ def test_summary_gives_ratios(family, name):
     survival = np.column_stack([np.exp(y), np.ones(len(y))])
     fit = riata.fit(X, survival if family == "cox" else y > 0, 0.05, family=family)
     assert f"{name} ratio" in fit.summary()
-    assert float(cells(fit.summary(), "x1")[-1]) == pytest.approx(np.exp(fit.coef[1]), rel=1e-3)
+    assert float(cells(fit.summary(), "x1")[-1].replace(",", "")) == pytest.approx(
+        np.exp(fit.coef[1]), rel=1e-3
+    )
 
 
 def test_ratios_keep_small_effects_and_survive_large_ones():

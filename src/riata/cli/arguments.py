@@ -177,7 +177,13 @@ def _reading(parser: ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="of a workbook")
     add("--header", type=values.whole(0), metavar="LINE", help="where the names are; 0 for none")
     add("--footer", type=values.whole(0), metavar="ROWS", help="last rows that are not data")
-    add("--missing-values", **_LIST | {"metavar": "WORDS"}, help="more that mean a gap")
+    add(
+        "--missing-values",
+        action="append",
+        default=[],
+        metavar="WORDS",
+        help="more that mean a gap",
+    )
     add("--date-order", choices=("dmy", "mdy", "ymd"), help="for dates such as 01/02/03")
 
 

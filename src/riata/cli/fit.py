@@ -7,7 +7,7 @@ from typing import NamedTuple
 from riata.cli.findings import on_overlap, on_time
 from riata.cli.giveaways import on_giveaways
 from riata.cli.messages import tell, warnings_into
-from riata.cli.model import choose_model, fit_options
+from riata.cli.model import choose_model, fit_options, lead_up
 from riata.cli.outliers import on_extreme_rows, on_rare_levels
 from riata.cli.outputs import check_outputs
 from riata.cli.printing import as_json, as_text
@@ -50,7 +50,9 @@ def run(args: Namespace) -> None:
             *on_rare_levels(cv.best),
             *on_extreme_rows(cv.best, training, options, story.row_word),
         ]
+        path = lead_up(cv, training, options) if args.report else None
     story = story._replace(
+        lead_up=path,
         notices=[notice for notice in notices if notice not in cv.notes],
         findings=findings,
         naive_link=naive,
@@ -75,6 +77,7 @@ def run(args: Namespace) -> None:
 def _prepare(args: Namespace, notices: list[str]) -> _Job:
     sheet, roles = read_training(args, notices)
     family = choose_family(sheet, args, notices)
+    notices += roles.in_words()
     training, test, findings = sample_of(sheet, roles, family, notices), None, []
     dropped = len(sheet.rows) - len(training.y)
     if args.test:

@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
+from riata.api.fitting import fit_path
 from riata.api.results import CrossValidation
 from riata.api.validation import cross_validate
 from riata.cli.roles import Roles
 from riata.cli.sample import Sample
 from riata.cli.series import CHANGE
 from riata.cli.splits import folds_of
+from riata.solvers.solution import Solution
 from riata.tables.model import Context, Encoding, Source
 from riata.tables.names import fold_name, resolve_names
 
@@ -47,6 +49,18 @@ def choose_model(
     return replace(
         cv, best=replace(cv.best, context=context), path=replace(cv.path, context=context)
     )
+
+
+def lead_up(cv: CrossValidation, sample: Sample, options: dict[str, Any]) -> Solution | None:
+    """Where one model was asked for, the path that ends in it, for the report to draw."""
+    if len(cv.path) > 1 or not len(cv.best.support):
+        return None
+    options = options | {"l1_ratio": cv.l1_ratio, "max_features": None}
+    top, alpha = fit_path(sample.X, sample.y, 1, **options).alphas[0], cv.best.alpha
+    if top <= alpha:
+        return None
+    alphas = np.append(np.geomspace(top, alpha or 1e-3 * top, 40, endpoint=False), alpha)
+    return fit_path(sample.X, sample.y, alphas, **options).solution
 
 
 def row_options(sample: Sample, family: str) -> dict[str, Any]:

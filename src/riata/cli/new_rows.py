@@ -21,7 +21,7 @@ from riata.tables.names import fold_name, list_names
 class NewRows(NamedTuple):
     """In the file's order."""
 
-    count: int
+    length: int
     X: Any
     offset: Floats | None  # NaN where there can be no prediction
     labels: list[pl.Series]  # what the output has before the predictions
@@ -48,9 +48,8 @@ def read_new_rows(
     typed = set(map(fold_name, [*features, *amounts, *order]))
     as_text += [name for name in copied if fold_name(name) not in typed]  # An id keeps its zeros.
 
-    is_nameless = not (
-        saved.context.targets or (saved.context.encoding and saved.context.encoding.by_name)
-    )
+    encoding = saved.context.encoding
+    is_nameless = not (workflow.by_name or (encoding and encoding.by_name))
     sheet = read_sheet(
         args.data,
         args,
@@ -90,7 +89,7 @@ def _column_of(source: Source, workflow: Workflow) -> str:
 
 def _by_position(sheet: Sheet, saved: Fit, features: list[str], others: list[str]) -> Sheet:
     """A model of a bare array calls its columns x0, x1, ... A file may name them otherwise."""
-    if set(features) <= set(sheet.names):
+    if set(features) <= set(sheet.names) and not isinstance(sheet.matrix, np.ndarray):
         return sheet
     encoding, spare = saved.context.encoding, {*sheet.spelled(others), *sheet.targets}
     width = saved.context.n_columns if encoding is None else len(encoding.sources)

@@ -55,9 +55,10 @@ def on_extreme_rows(model: Fit, sample: Sample, options: dict[str, Any], word: s
             without = fit(sample.X, sample.y, model.alpha, **options | changed).coefficients
         except ValueError:  # Those rows held a whole class, or a level that an option names.
             return []
+    places = sample.rows if sample.origins is None else sample.origins
     before = model.coefficients
     fragile = [
-        f"{name[:60]!r} on {word} {sample.rows[row]}"
+        f"{name[:60]!r} on {word} {places[row]}"
         for name, row in extreme.items()
         if np.vdot(before[name], np.broadcast_to(without.get(name, 0), np.shape(before[name])))
         < np.vdot(before[name], before[name]) / 2

@@ -65,9 +65,9 @@ def _link(model: Fit, rows: NewRows) -> Floats:
     """(outputs, rows). The offset is added here, where it may be missing or -inf."""
     intercepts = model.solution.intercepts.T
     if model.context.n_columns:
-        link = model.predict(rows.X, 0.0, "link").reshape(rows.count, -1).T
+        link = model.predict(rows.X, 0.0, "link").reshape(rows.length, -1).T
     else:
-        link = intercepts.repeat(rows.count, axis=1)
+        link = intercepts.repeat(rows.length, axis=1)
     return link if rows.offset is None else link + np.atleast_2d(rows.offset.T)
 
 

@@ -15,7 +15,7 @@ from riata.display.text import count, printable, wrapped
 
 
 def as_text(cv: CrossValidation, story: Story, held_out: Accuracy, top: int) -> str:
-    parts = [summarise_validation(cv, top, with_remarks=False)]
+    parts: list[str] = [summarise_validation(cv, top, with_remarks=False)]
     for rows, accuracy in (("held-out", held_out), ("test", story.test)):
         if accuracy is not None:
             parts.append(f"On {count(accuracy.n_rows, f'{rows} row')}:\n{accuracy}")

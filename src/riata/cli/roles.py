@@ -32,6 +32,22 @@ class Roles(NamedTuple):
     fold: str | None
     workflow: Workflow
 
+    def in_words(self) -> list[str]:
+        flow = self.workflow
+        uses = [
+            (self.weight, "Each row counts according to its {}."),
+            (flow.offset, "The offset {} is added to each linear predictor as it is."),
+            (flow.exposure, "Each predicted count is a rate times the row's {}."),
+            (self.group, "Rows with the same {} are held out together."),
+            (self.fold, "The folds are those of {}."),
+            (flow.series, "Rows with the same {} are one series."),
+            (
+                flow.time,
+                "Rows are in the order of {}, and each fold is fitted on earlier ones only.",
+            ),
+        ]
+        return [sentence.format(repr(name)) for name, sentence in uses if name]
+
 
 def read_training(args: Namespace, notices: list[str]) -> tuple[Sheet, Roles]:
     _check_flags(args)
@@ -41,8 +57,8 @@ def read_training(args: Namespace, notices: list[str]) -> tuple[Sheet, Roles]:
 def read_test(args: Namespace, like: Sheet, roles: Roles, notices: list[str]) -> Sheet:
     """The test file, with each column of the type that it had in training."""
     workflow, own = roles.workflow, list[str]()
-    helpers = [roles.weight, roles.group, workflow.offset, workflow.exposure, workflow.time]
-    helpers = [name for name in [*helpers, workflow.series] if name]
+    given = roles.weight, roles.group, workflow.offset, workflow.exposure, workflow.time
+    helpers = [name for name in (*given, workflow.series) if name]
     names = list(dict.fromkeys([*roles.targets, *roles.features, *helpers]))
     types = like.frame.schema
     others = [name for name in names if name not in roles.targets or like.matrix is None]
@@ -111,8 +127,8 @@ def _read(args: Namespace, names: Split, notices: list[str]) -> tuple[Sheet, Rol
 
     # A forecast may use the target's value so far. A column with a role is a feature only if kept.
     not_features = {*single.values(), *(() if args.horizon else sheet.targets)}
-    if clash := [name for name in kept if name in sheet.targets and not args.horizon]:
-        raise ValueError(f"{list_names(clash)} cannot be both --target and --keep.")
+    if twice := [name for name in kept if name in sheet.targets and not args.horizon]:
+        raise ValueError(f"{list_names(twice)} cannot be both --target and --keep.")
     not_features.difference_update(kept)
     folded = set(map(fold_name, dropped))
     offered = [it for it in sheet.names if it not in not_features and fold_name(it) not in folded]
@@ -124,6 +140,7 @@ def _read(args: Namespace, names: Split, notices: list[str]) -> tuple[Sheet, Rol
         series=single.get("group") if args.time else None,
         horizon=args.horizon or 0,
         changes=args.changes,
+        by_name=sheet.matrix is not None,
         decimal=args.decimal,
         date_order=args.date_order,
         missing_values=split(args.missing_values),

@@ -27,12 +27,13 @@ class Sample(NamedTuple):
     groups: Ints | None = None
     folds: Ints | None = None
     times: pl.Series | None = None  # of the target
+    origins: Ints | None = None  # where the features are in the file
     steps: Ints | None = None  # the rank in time of the features
     target_steps: Ints | None = None  # and of the target
     last_known: np.ndarray | None = None  # in a forecast, the target when the features were known
 
     def take(self, rows: Ints) -> Self:
-        return type(self)(*(None if field is None else field[rows] for field in self))
+        return self._make(None if field is None else field[rows] for field in self)
 
 
 def sample_of(sheet: Sheet, roles: Roles, family: str, notices: list[str]) -> Sample:
@@ -68,7 +69,7 @@ def _usable(sheet: Sheet, roles: Roles, notices: list[str], among: Any = True) -
         reasons["with no exposure"] = is_idle
     usable = np.full(len(sheet.rows), True) & among
     for reason, applies in reasons.items():
-        if dropped := np.count_nonzero(usable & applies):
+        if dropped := int((usable & applies).sum()):
             notices.append(f"Dropped {count(dropped, 'row')} {reason}.")
             usable &= ~applies
             if not usable.any():
@@ -113,8 +114,8 @@ def _in_time(sheet: Sheet, roles: Roles, family: str, notices: list[str]) -> Sam
         if not has_past.any():
             raise ValueError(f"{sheet.label} has too few rows to look {horizon:,} ahead.")
         notices.append(
-            f"Each row forecasts {list_names(roles.targets)} {count(horizon, 'row')} ahead, in the "
-            f"order of {time!r}. Dropped {count(np.count_nonzero(~has_past), 'early row')} with "
+            f"Each row forecasts {list_names(roles.targets)} {count(horizon, 'row')} ahead. "
+            f"Dropped {count(int((~has_past).sum()), 'early row')} with "
             "too little past to be forecast from."
         )
         if later(sheet.frame[time], 1) is None:
@@ -123,7 +124,10 @@ def _in_time(sheet: Sheet, roles: Roles, family: str, notices: list[str]) -> Sam
     rows = rows[series.steps[rows].argsort(kind="stable")]
     origins, outcomes = origins[rows], sheet.take(rows)
     sample = _sample(X[origins], outcomes, roles, family)._replace(
-        times=outcomes.frame[time], steps=series.steps[origins], target_steps=series.steps[rows]
+        times=outcomes.frame[time],
+        origins=sheet.rows[origins],
+        steps=series.steps[origins],
+        target_steps=series.steps[rows],
     )
     if not horizon:
         return sample

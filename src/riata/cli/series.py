@@ -65,7 +65,7 @@ class Series(NamedTuple):
 
 def at_rows(rows: Ints) -> pl.Series:
     """An index that gives a null for -1."""
-    return pl.Series(rows).replace(-1, None)
+    return pl.Series(rows).replace(-1, None).cast(pl.UInt32)
 
 
 def in_order(sheet: Sheet, workflow: Workflow) -> Series:

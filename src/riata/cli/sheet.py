@@ -39,9 +39,10 @@ class Sheet(NamedTuple):
         frame = pl.DataFrame(
             [column.alias(new.get(column.name, column.name)) for column in self.frame]
         )
-        return self._replace(
-            frame=frame, matrix_names=[new.get(it, it) for it in self.matrix_names]
+        targets, names = (
+            [new.get(it, it) for it in old] for old in (self.targets, self.matrix_names)
         )
+        return self._replace(frame=frame, targets=targets, matrix_names=names)
 
     def take(self, rows: Ints) -> Self:
         matrix = None if self.matrix is None else self.matrix[rows]

@@ -11,7 +11,7 @@ def later(times: pl.Series, steps: int) -> pl.Series | None:
     if times.dtype.is_temporal():
         months = 12 * known.dt.year().cast(pl.Int64) + known.dt.month()
         if stride := months[1] - months[0]:
-            for settle in (lambda dates: dates, lambda dates: dates.dt.month_end()):
+            for settle in (lambda dates: dates.dt.month_end(), lambda dates: dates):
                 if settle(known[:-1].dt.offset_by(f"{stride}mo")).equals(known[1:]):
                     return settle(times.dt.offset_by(f"{stride * steps}mo"))
     ticks = known.to_physical()

@@ -17,11 +17,11 @@ def folds_of(sample: Sample, count: int) -> Any:
         if not np.ptp(sample.folds):
             raise ValueError("--fold-column must have at least two different values.")
         return sample.folds
-    if sample.steps is None:
+    if sample.steps is None or sample.target_steps is None:
         return count
     steps = np.unique(sample.steps)
     steps = steps[int(_WARM_UP * len(steps)) :]
-    steps = steps[steps > np.sort(np.ravel(sample.target_steps))[:2].max()]
+    steps = steps[steps > sample.target_steps[:2].max()]  # Each fold needs two rows to fit.
     if len(steps) < 2:
         raise ValueError("There are too few different times to test on later rows than are fitted.")
     return [
@@ -34,9 +34,9 @@ def set_aside(sample: Sample, share: float, family: str, seed: int) -> tuple[Sam
     """Training and test rows. The test is the latest rows, whole groups, or some of each class."""
     if sample.steps is None:
         is_test = _drawn(sample, share, family, np.random.default_rng(seed))
-        training = np.flatnonzero(~is_test)
+        training: Ints = np.flatnonzero(~is_test)
     else:
-        start = np.quantile(sample.steps, 1 - share, method="higher")
+        start = int(np.quantile(sample.steps, 1 - share, method="higher"))
         is_test, training = sample.steps >= start, _known_before(sample, start)
     if len(training) < 2 or not is_test.any():
         raise ValueError(f"--test-share {share:g} leaves too few rows to fit on or to test on.")

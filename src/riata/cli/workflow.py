@@ -11,6 +11,7 @@ class Workflow(NamedTuple):
     series: str | None = None
     horizon: int = 0
     changes: bool = False
+    by_name: bool = False  # for a matrix: whether x0, x1, ... were its file's names for them
     decimal: str | None = None
     date_order: str | None = None
     missing_values: Sequence[str] = ()
@@ -21,14 +22,16 @@ class Workflow(NamedTuple):
     @classmethod
     def of(cls, stored: dict[str, Any]) -> Self:
         """A step that is not understood is refused, since skipping it would change predictions."""
-        kinds = dict.fromkeys(cls._fields, str) | {"horizon": int, "changes": bool}
+        kinds = dict.fromkeys(cls._fields, str) | {"changes": bool, "by_name": bool}
         for name, value in stored.items():
             if name not in kinds:
                 raise ValueError(f"The model's workflow has a step {name!r}. Upgrade Riata.")
-            if name == "missing_values":
+            if name == "horizon":
+                is_fine = type(value) is int and 0 < value < 2**63
+            elif name == "missing_values":
                 is_fine = type(value) is list and all(type(word) is str for word in value)
             else:
-                is_fine = type(value) is kinds[name] and (name != "horizon" or 0 < value < 2**63)
+                is_fine = type(value) is kinds[name]
             if not is_fine:
                 raise ValueError(f"The model file is damaged: its workflow has a wrong {name!r}.")
         workflow = cls(**stored)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from riata.display.effects import output_name
 from riata.display.subjects import Validated
 from riata.display.text import number, table
 from riata.families.base import Family
@@ -32,9 +33,12 @@ _error_rate = _measure("misclassification")
 
 
 def _r2(family: Family, eta: Floats) -> float:
-    varies = np.ptp(family.y, axis=1).any()
-    about_mean = _mse(family, (family.y @ family.weights)[:, None])
-    return 1 - _mse(family, eta) / about_mean if varies else np.nan
+    """The mean over the targets, so that one in large units does not speak for all."""
+    y, weights = family.y, family.weights
+    if not np.ptp(y, axis=1).all():
+        return np.nan
+    variance = np.square(y - (y @ weights)[:, None]) @ weights
+    return float(1 - np.mean(np.square(y - eta) @ weights / variance))
 
 
 def _predicted_share(family: Family, eta: Floats) -> float:
@@ -219,3 +223,14 @@ def accuracy_of(context: Context, scored: Scored) -> Accuracy:
         for by_key in scores.values():
             by_key["skill"] = 1 - by_key["skill"] / naive
     return Accuracy(len(scored.rows), scores)
+
+
+def by_target(context: Context, scored: Scored, most: int) -> list[list[str]]:
+    """A header, then the model's scores on each of several numeric targets."""
+    family, link, keys = scored.family, scored.links["model"], _BY_FAMILY["gaussian"]
+    cells = [["target", *(YARDSTICKS[key].label for key in keys)]]
+    for at in range(min(len(link), most)):
+        alone = type(family)(family.y[[at]], family.weights)
+        scores = (number(YARDSTICKS[key].score(alone, link[[at]])) for key in keys)
+        cells.append([output_name(context, at), *scores])
+    return cells

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from riata import __version__
 from riata.display import wording
-from riata.display.accuracy import YARDSTICKS, accuracy_of, held_out_rows
+from riata.display.accuracy import YARDSTICKS, accuracy_of, by_target, held_out_rows
 from riata.display.effects import RATIOS, Effects, effects_of, intercepts, output_name, ratio
 from riata.display.gaps import gaps_of
 from riata.display.held_out_plots import plot_held_out
@@ -26,10 +26,12 @@ from riata.display.summaries import method, remarks, rule_cells
 from riata.display.text import count, number, printable
 from riata.display.worst_rows import worst_rows
 from riata.runtime.arrays import Ints
+from riata.solvers.solution import Solution
 from riata.tables.model import Context
 
 _MOST_EFFECTS = 2000
 _MOST_LINES = 200
+_MOST_TARGETS = 50
 _MOST_CATEGORIES, _MOST_LEVELS = 100, 40
 _LONGEST_NAME = 120
 _STYLE = {
@@ -69,13 +71,16 @@ def render_report(cv: Validated, story: Story) -> str:
     context, solution = replace(cv.best.context, targets=tuple(story.target)), cv.best.solution
     effects = effects_of(cv.best)
     scored = held_out_rows(cv, story.y, story.naive_link, story.weights)
+    has_targets = context.family == "gaussian" and len(story.target) > 1
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        pictures = {
-            "held_out": _picture(3.6, lambda it: plot_held_out(it, context, story, scored)),
-            "curve": _picture(3.4, lambda it: _curve(it, cv)),
-            "path": _picture(4.2, lambda it: _path(it, context, cv)),
-        }
+        pictures = {"held_out": _picture(3.6, lambda it: plot_held_out(it, context, story, scored))}
+        if len(cv.path.solution.alphas) > 1:
+            pictures["curve"] = _picture(3.4, lambda it: _curve(it, cv))
+            path, chosen = _near_the_choice(cv), cv.positions[cv.rule]
+            pictures["path"] = _picture(4.2, lambda it: _path(it, context, path, chosen))
+        elif (lead_up := story.lead_up) is not None:
+            pictures["path"] = _picture(4.2, lambda it: _path(it, context, lead_up, -1))
     pages = Environment(
         loader=PackageLoader("riata.display", "templates"),
         autoescape=True,
@@ -96,6 +101,7 @@ def render_report(cv: Validated, story: Story) -> str:
         n_selected=solution.sizes[0],
         remarks=remarks(cv),
         accuracy=accuracy_of(context, scored),
+        by_target=has_targets and by_target(context, scored, _MOST_TARGETS),
         effects=effects,
         effect_rows=_effect_rows(context, effects),
         ratio_name=RATIOS.get(context.family),
@@ -128,12 +134,14 @@ def _curve(figure: Figure, cv: Validated) -> str:
     )
 
 
-def _path(figure: Figure, context: Context, cv: Validated) -> str:
-    # Far past the best score, overfitted effects would dwarf those of the chosen model.
-    solution = cv.path.solution
-    length = np.count_nonzero(solution.alphas >= solution.alphas[cv.positions["min"]] / 3)
-    shown = solution.part(0, int(length))
-    plot_path(figure.subplots(), context, shown, cv.positions[cv.rule], _MOST_LINES, printable)
+def _near_the_choice(cv: Validated) -> Solution:
+    """Far past the best score, overfitted effects would dwarf those of the chosen model."""
+    alphas = cv.path.solution.alphas
+    return cv.path.solution.part(0, int((alphas >= alphas[cv.positions["min"]] / 3).sum()))
+
+
+def _path(figure: Figure, context: Context, shown: Solution, chosen: int) -> str:
+    plot_path(figure.subplots(), context, shown, chosen, _MOST_LINES, printable)
     caption = (
         "Each line is one effect as the penalty is eased. Those that leave zero early and keep "
         "their direction are the most dependable. The dashed line is the chosen model."

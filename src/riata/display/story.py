@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from riata.display.accuracy import Accuracy
 from riata.runtime.arrays import Floats, Ints
+from riata.solvers.solution import Solution
 
 
 class Story(NamedTuple):
@@ -26,4 +27,5 @@ class Story(NamedTuple):
     horizon: int = 0  # how many rows ahead a forecast looks
     changes: bool = False  # whether the offset is the last known value
     naive_link: Floats | None = None  # the last known value, NaN where there is none
+    lead_up: Solution | None = None  # where only one alpha was scored, a path that ends there
     test: Accuracy | None = None  # from `assess`, on rows that took no part in the fit

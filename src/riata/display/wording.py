@@ -30,7 +30,7 @@ KINDS = {
     "poisson": "a count (Poisson)",
     "cox": "the time to an event (Cox)",
 }
-_RIVALS = {"empty": "for an empty model, with no features", "naive": "for the last known value"}
+_RIVALS = {"empty": "for a model with no features", "naive": "for the last known value"}
 _MOST_NAMED = 3
 
 
@@ -56,12 +56,14 @@ class Headline(NamedTuple):
     against: str  # the rival's figure, in words
 
 
-def headlines(accuracy: Accuracy) -> list[Headline]:
+def headlines(context: Context, accuracy: Accuracy) -> list[Headline]:
     """How the model does on held-out rows, by the measures that are easiest to grasp."""
     scores = accuracy.scores
     rival = next((it for it in ("naive", "empty") if it in scores), None)
     found = []
     for key, (label, form) in _HEADLINES.items():
+        if key == "mae" and len(context.targets) > 1:  # They may be in different units.
+            continue
         if not math.isfinite(ours := scores["model"].get(key, math.nan)):
             continue
         theirs = scores[rival][key] if rival else math.nan
