@@ -274,6 +274,21 @@ def test_encoding_that_shows_late():
     assert read(text.encode("cp1252")).frame["town"][-1] == "Málaga"
 
 
+def test_encoding_that_shows_too_late(monkeypatch):
+    monkeypatch.setattr(delimited, "SAMPLE_SIZE", 20)
+    assert columns(read(CLEAN)) == EXPECTED
+    with pytest.raises(ValueError, match="--encoding, such as cp1252"):
+        read(CLEAN.encode("cp1252"))
+
+
+@pytest.mark.parametrize("kind", ["gzip", "zip", "excel"])
+def test_unpacked_size_is_limited(kind, tmp_path, monkeypatch):
+    (tmp_path / "packed").write_bytes(SAME_TABLE[kind])
+    monkeypatch.setattr("riata.tables.files.read.MAX_UNPACKED", 100)
+    with pytest.raises(ValueError, match="the limit for packed"):
+        read_table(tmp_path / "packed")
+
+
 def test_paths_and_standard_input(tmp_path, monkeypatch):
     path = tmp_path / "sales [1].csv"
     path.write_bytes(CLEAN.encode())

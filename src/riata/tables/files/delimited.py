@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import IO
 
+import chardet
 import numpy as np
 import polars as pl
 
@@ -16,11 +17,11 @@ from riata.tables.files.table import Request, Table
 
 SEPARATORS = "\t;|,"  # A tie goes to the first: commas are the likeliest to be part of a value.
 # Not cp1250: a few accents cannot tell it from cp1252, and levels would vary from file to file.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251",
-             "cp932", "cp949", "gb18030")  # fmt: skip
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252",
+             "cp1251", "cp932", "cp949", "gb18030")  # fmt: skip
 BLOCK_SIZE = 1 << 22
 HEAD_SIZE = 1 << 18
-SAMPLE_SIZE = 1 << 16
+SAMPLE_SIZE = 1 << 24
 MAX_LINE = 1 << 26
 
 
@@ -34,32 +35,21 @@ def read_delimited(file: IO[bytes], request: Request) -> Table:
         return _read_text(stream, request)
     except UnicodeError as error:
         raise ValueError(
-            f"It is not all {encoding} text. Pass --encoding, or save it as UTF-8."
+            f"It is not all {encoding} text. Pass --encoding, such as cp1252, or save it as UTF-8."
         ) from error
     finally:
         stream.detach()
 
 
 def _encoding(file: IO[bytes], notices: list[str]) -> str:
-    """The encoding, judged by the first lines that are not plain ASCII."""
-    file.seek(0)
-    while block := file.read(SAMPLE_SIZE) + file.readline(SAMPLE_SIZE):
-        if not block.isascii() or b"\0" in block[:4]:
-            block += file.read(BLOCK_SIZE) + file.readline(SAMPLE_SIZE)
-            break
-    else:
-        return "utf-8"
-
-    import chardet
-
-    if b"\0" not in block[:64] and not block.startswith((b"\xff\xfe", b"\xfe\xff")):
-        block = b"\n".join(line for line in block.splitlines() if not line.isascii())
-    encoding = chardet.detect(block, include_encodings=ENCODINGS)["encoding"]
-    if encoding is None:
+    found = chardet.detect(
+        file.read(SAMPLE_SIZE), max_bytes=SAMPLE_SIZE, include_encodings=ENCODINGS
+    )
+    if (encoding := found["encoding"]) is None:
         raise ValueError("It is not CSV, Parquet, Excel, svmlight, npy or npz.")
-    if not encoding.lower().startswith("utf"):
+    if not encoding.lower().startswith(("ascii", "utf")):
         notices.append(f"Read the text as {encoding}. If letters look wrong, pass --encoding.")
-    return encoding
+    return encoding.replace("ascii", "utf-8")
 
 
 def _read_text(stream: IO[str], request: Request) -> Table:

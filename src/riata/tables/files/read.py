@@ -4,7 +4,6 @@ import bz2
 import gzip
 import lzma
 import os
-import shutil
 import sys
 import tempfile
 import zipfile
@@ -23,6 +22,7 @@ DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 ZIP, OLD_EXCEL, PARQUET, NPY = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x93NUMPY"
+MAX_UNPACKED = 16 << 30
 
 
 def read_table(
@@ -113,7 +113,8 @@ def _unpacked(source: str | os.PathLike[str] | IO[bytes], stack: ExitStack) -> I
 
     def spooled(stream: IO[bytes]) -> IO[bytes]:
         copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        shutil.copyfileobj(stream, copy)
+        while part := stream.read(1 << 20):
+            _require_size(copy.tell() + copy.write(part))
         return copy
 
     if isinstance(source, str | os.PathLike):
@@ -126,6 +127,7 @@ def _unpacked(source: str | os.PathLike[str] | IO[bytes], stack: ExitStack) -> I
         if start.startswith(magic):
             return spooled(stack.enter_context(decompress(file)))
     if start.startswith(ZIP):
+        _require_size(sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
         members = _members(file)
         if not (members[0].endswith(".npy") or {"[Content_Types].xml", "mimetype"} & {*members}):
             if len(members) > 1:
@@ -135,6 +137,14 @@ def _unpacked(source: str | os.PathLike[str] | IO[bytes], stack: ExitStack) -> I
             except RuntimeError as error:
                 raise ValueError("It is encrypted, or packed in a rare way. Unpack it.") from error
     return file
+
+
+def _require_size(size: int) -> None:
+    if size > MAX_UNPACKED:
+        raise ValueError(
+            f"It comes to over {MAX_UNPACKED / 2**30:g} GiB, the limit for packed or piped input. "
+            "Give it as a plain file."
+        )
 
 
 def _peek(file: IO[bytes]) -> bytes:
