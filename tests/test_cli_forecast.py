@@ -137,3 +137,18 @@ def test_classes_and_counts_have_a_naive_rule_too(shell, family):
 def test_the_next_time_is_named_only_where_times_are_even(times, following):
     moved = later(pl.Series(times), 1)
     assert (None if moved is None else moved[-1]) == following
+
+
+def test_rows_that_share_times_are_no_series(shell):
+    table = economy().with_columns(
+        pl.col("month").dt.truncate("1y"), sales=pl.col("orders") + pl.col("noise")
+    )
+    table[[5, 30], "orders"] = None
+    table.write_csv("data.csv")
+    printed = shell.fit(f"{FIT} --alpha 0.1")
+    model = riata.fit(table["orders", "noise"], table["sales"], 0.1, missing="impute")
+    assert printed["coefficients"] == pytest.approx(model.coefficients)
+    table[[0, 30], ["orders", "noise"]].write_csv("new.csv")
+    np.testing.assert_allclose(
+        shell.predict("m.json new.csv")["prediction"], model.predict(table[[0, 30]])
+    )

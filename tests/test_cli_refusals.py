@@ -61,6 +61,7 @@ def snapshot():
         (f"{FIT} --drop noise town", "commas"),
         (f"{FIT} --keep age --drop AGE", "both kept and dropped"),
         (f"{FIT} --keep sold", "dates"),
+        (f"{FIT} --keep id", "identifiers"),
         (f"{FIT} --weight price", "both --target and --weight"),
         (f"{FIT} --weight noise", "cannot be negative"),
         (f"{FIT} --weight gappy", "line 4 of houses.csv, column 'gappy' has no value"),

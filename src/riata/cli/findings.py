@@ -1,5 +1,6 @@
 """What a reader must know before trusting the model."""
 
+from riata.api.results import CrossValidation
 from riata.cli.roles import Roles
 from riata.cli.sheet import Sheet
 from riata.display.accuracy import YARDSTICKS, Accuracy
@@ -7,6 +8,15 @@ from riata.display.text import count, number
 from riata.tables.names import list_names
 
 _SLIGHT = 0.02  # as a share of the naive rule's error
+
+
+def on_emptiness(cv: CrossValidation) -> list[str]:
+    if len(cv.best.support) or len(cv.path) == 1:
+        return []
+    sentence = "No feature improves the held-out predictions clearly enough to be kept."
+    if size := cv.path.sizes[cv.positions["min"]]:
+        sentence += f" The best score has {count(size, 'feature')}, which --rule min would keep."
+    return [sentence]
 
 
 def on_time(roles: Roles, held_out: Accuracy, test: Accuracy | None) -> list[str]:

@@ -46,6 +46,8 @@ def run(args: Namespace) -> None:
 
 def _workflow(model: Fit, args: Namespace) -> Workflow:
     context, workflow = model.context, Workflow.of(model.context.workflow)
+    if workflow.shares_times:
+        workflow = workflow._replace(time=None, series=None)
     is_unnamed = context.has_offset and not context.workflow  # as from `Fit.save`
     for role in ("offset", "exposure"):
         if name := getattr(args, role):
@@ -94,7 +96,7 @@ def _predictions(model: Fit, link: Floats, args: Namespace) -> list[pl.Series]:
 
 def _on_forecast(rows: NewRows, prediction: pl.Series, workflow: Workflow) -> str:
     sentence = f"Each prediction is for {count(workflow.horizon, 'row')} ahead of its own."
-    if workflow.series is None:
+    if workflow.series is None and not prediction.name.startswith(("prediction_", "link")):
         *_, times, due = rows.labels
         last = int(times.arg_max() or 0)
         if (value := prediction[last]) is not None:

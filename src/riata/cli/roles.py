@@ -132,12 +132,19 @@ def _read(args: Namespace, names: Split, notices: list[str]) -> tuple[Sheet, Rol
     not_features.difference_update(kept)
     folded = set(map(fold_name, dropped))
     offered = [it for it in sheet.names if it not in not_features and fold_name(it) not in folded]
-    features = screen(sheet, offered, {*as_text, *kept, *sheet.targets}, notices)
+    features = screen(sheet, offered, {*as_text, *sheet.targets}, notices)
+    if unfit := sorted(set(kept).difference(features)):
+        raise ValueError(
+            f"--keep puts a column in the model, but {list_names(unfit)} holds dates or "
+            "identifiers. If its values really are categories, also use --categorical."
+        )
+    order = [single[role] for role in ("time", "group") if role in single]
     workflow = Workflow(
         offset=single.get("offset"),
         exposure=single.get("exposure"),
         time=single.get("time"),
         series=single.get("group") if args.time else None,
+        shares_times=bool(args.time and sheet.frame[order].is_duplicated().any()),
         horizon=args.horizon or 0,
         changes=args.changes,
         by_name=sheet.matrix is not None,

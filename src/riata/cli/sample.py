@@ -33,7 +33,8 @@ class Sample(NamedTuple):
     last_known: np.ndarray | None = None  # in a forecast, the target when the features were known
 
     def take(self, rows: Ints) -> Self:
-        return self._make(None if field is None else field[rows] for field in self)
+        fields: list[Any] = [None if field is None else field[rows] for field in self]
+        return type(self)(*fields)
 
 
 def sample_of(sheet: Sheet, roles: Roles, family: str, notices: list[str]) -> Sample:

@@ -23,9 +23,6 @@ def screen(
 ) -> list[str]:
     """Those that are neither identifiers nor dates. The user has `vouched` for some."""
     types, by_kind = sheet.frame.schema, defaultdict[str, list[str]](list)
-    for name in vouched:
-        if name in offered and name in types and types[name].is_temporal():
-            raise ValueError(f"{name!r} holds dates. Turn them into numbers, or use --categorical.")
     doubtful = [
         name
         for name in offered

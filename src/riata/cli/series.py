@@ -90,7 +90,9 @@ def in_order(sheet: Sheet, workflow: Workflow) -> Series:
             "" if label else ". For several series, fit with --group and the column that names them"
         )
         sheet.require(name, is_new, f"as another row does, but a forecast needs one a time{remedy}")
-    return Series(sheet, order, steps, series.searchsorted(series), not is_new.all())
+    return Series(
+        sheet, order, steps, series.searchsorted(series), workflow.shares_times or not is_new.all()
+    )
 
 
 def ranks(column: pl.Series) -> Ints:

@@ -101,7 +101,7 @@ def read_sheet(
     notices += table.notices
     label, targets = "standard input" if path == "-" else path, columns.get("target", [])
     if table.frame is not None:
-        targets = resolve_names(targets, table.names) if targets else []
+        targets = list(dict.fromkeys(resolve_names(targets, table.names))) if targets else []
         return Sheet(label, table.frame, table.rows, table.row_word, targets)
     outcomes = [] if table.y is None else list(table.y.reshape(len(table.y), -1).T)
     if len(targets) != len(outcomes):

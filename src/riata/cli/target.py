@@ -49,6 +49,8 @@ def _guess(columns: list[pl.Series], notices: list[str]) -> str:
             )
         return "gaussian"
     labels = column.drop_nulls().unique().sort().cast(pl.String).to_list()
+    if len(labels) == 1:
+        raise ValueError(f"The target {name!r} is always {labels[0]!r}: there is nothing to learn.")
     spellings: dict[str, str] = {}
     for label in labels:
         if (first := spellings.setdefault(fold_name(label), label)) != label:

@@ -9,6 +9,7 @@ class Workflow(NamedTuple):
     exposure: str | None = None
     time: str | None = None
     series: str | None = None
+    shares_times: bool = False  # Then the rows are no series, and gaps are not carried forward.
     horizon: int = 0
     changes: bool = False
     by_name: bool = False  # for a matrix: whether x0, x1, ... were its file's names for them
@@ -22,7 +23,7 @@ class Workflow(NamedTuple):
     @classmethod
     def of(cls, stored: dict[str, Any]) -> Self:
         """A step that is not understood is refused, since skipping it would change predictions."""
-        kinds = dict.fromkeys(cls._fields, str) | {"changes": bool, "by_name": bool}
+        kinds = {name: str if it is None else type(it) for name, it in cls()._asdict().items()}
         for name, value in stored.items():
             if name not in kinds:
                 raise ValueError(f"The model's workflow has a step {name!r}. Upgrade Riata.")
