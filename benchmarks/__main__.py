@@ -4,6 +4,7 @@ import argparse
 import os
 
 from . import WORK, footprint, suites
+from .classic import classic
 from .layouts import layouts
 from .workloads import FAMILIES, GAUSSIAN, LOGISTIC, WORKLOADS
 
@@ -18,7 +19,7 @@ WORKLOADS_OF = {
     "layouts": (WORKLOADS, ["riboflavin", "wide", "square", "tall", "short-texts", "wide-logit"]),
     "families": (FAMILIES, FAMILIES),
 }
-SUITES = [*WORKLOADS_OF, "startup", "memory"]
+SUITES = [*WORKLOADS_OF, "startup", "memory", "classic"]
 
 
 def main() -> None:
@@ -42,7 +43,7 @@ def main() -> None:
 
 def run(suite: str, chosen: list[str] | None, riata_only: bool) -> None:
     if suite not in WORKLOADS_OF:
-        getattr(footprint, suite)()
+        classic() if suite == "classic" else getattr(footprint, suite)()
         return
     possible, usual = WORKLOADS_OF[suite]
     names = [name for name in chosen or usual if name in possible]

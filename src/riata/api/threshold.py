@@ -28,6 +28,5 @@ def soft_threshold(x: Any, t: Any) -> Any:
         t = xp.asarray(t, dtype=size.dtype, device=device(x))
     if not xp.all(t >= 0):
         raise ValueError("t must be at least 0")
-    is_zeroed = size <= t
-    nothing = xp.zeros_like(size)
-    return xp.where(is_zeroed, xp.zeros_like(x), x - xp.sign(x) * xp.where(is_zeroed, nothing, t))
+    shrunk = xp.sign(x) * xp.maximum(size - t, xp.zeros_like(size))
+    return shrunk + 0.0  # That turns -0 into 0.

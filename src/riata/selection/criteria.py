@@ -21,12 +21,13 @@ def noise_variance(squares: Floats, freedom: Ints, observations: int, unknowns: 
 
     With few unknowns that is the least penalised model. Otherwise the end of the path fits the
     noise too, so it is the model with the best generalised cross-validation score, which estimates
-    the error on new rows. That score is erratic near saturation, so such models do not compete.
+    the error on new rows. That score is erratic near saturation, so only models that leave half
+    the degrees of freedom compete.
     """
     left = observations - freedom
     if 2 * unknowns <= observations:
         return float(squares[-1] / left[-1])
-    competing = np.flatnonzero(3 * left >= observations)
+    competing = np.flatnonzero(2 * left >= observations)
     if not len(competing) or not observations:
         raise ValueError(
             "every model on this path is too large to estimate the noise from: pass sigma, or "

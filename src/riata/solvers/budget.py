@@ -50,11 +50,14 @@ def _solve(problem: Problem, budget: float, limits: Limits) -> Solution:
     while True:
         blend = _blend(problem, ends, budget, limits)
         (high, low), estimate = ends.alphas, blend.alphas[0]
-        is_exact = blend.gaps[0] <= limits.tol and (ends.counts == blend.counts[0]).all()
+        # Where the path is curved, a chord's error is the square of its length.
+        is_straight = not why_not_linear(problem) or high - low <= limits.tol**0.5 * high
+        is_one_piece = is_straight and (ends.counts == blend.counts[0]).all()
+        is_exact = is_one_piece and blend.gaps[0] <= limits.tol
         if is_exact or high - low <= _NARROWEST * high or ends.gaps.max() > limits.tol:
             return blend
         # Close in on the estimate from both sides. The midpoint at least halves the bracket.
-        margin = (high - low) / 32
+        margin = (high - low) * min(1 / 32, (high - low) / high)
         inner = np.unique([estimate - margin, estimate + margin, (high + low) / 2])[::-1]
         inner = inner[(low < inner) & (inner < high)].copy()
         path = Solution.joined([ends.part(0, 1), *trace(problem, inner, precise), ends.part(1, 2)])

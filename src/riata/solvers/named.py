@@ -140,7 +140,9 @@ class _Named(ABC):
     def _distance(self, work: _WorkingSet, alpha: float, current: Iterate) -> float:
         """At most 1 when done. With a ridge term, the gap is small long before x is right."""
         found = self._certify(work, alpha, current)
-        return float(max(found.gap[0], found.violation[0] / 30) / self.limits.tol)
+        # Pure ridge has no threshold to measure a breach by, but its gap is that breach squared.
+        breach = found.violation[0] / 30 if self.problem.penalty.l1_ratio else 1e3 * found.gap[0]
+        return float(max(found.gap[0], breach) / self.limits.tol)
 
     def _record(self, work: _WorkingSet, alpha: float, current: Iterate) -> None:
         if self.method.epochs is None:

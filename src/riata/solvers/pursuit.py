@@ -16,7 +16,10 @@ from riata.runtime.arrays import Floats
 from riata.solvers.batch import Limits
 from riata.solvers.proximal import Probe, ProximalGradient
 
-_ROUGHNESS = 0.3  # A round ends when its own error is this share of the constraint's.
+# A round ends when its own error is some share of the constraint's. The share starts high, and is
+# halved after each round that gains little.
+_ROUGHEST, _FINEST = 0.3, 0.003
+_FIRST_LONGEST = 1000  # Nor does a round take more steps than this and all before it.
 _SHRINK = 3.0
 _PATIENCE = 12  # Steps in a round beyond which a smaller mu would cost more than it gains.
 _UNREACHABLE = 1e-9
@@ -101,13 +104,14 @@ def pursue(system: System, noise: float, limits: Limits) -> Recovered:
     fista = ProximalGradient(terms, blocks, gain**2 / 2, accelerated=True)
     mu, radius = system.sizes(top).max() / _SHRINK, noise
     x, shift = np.zeros(size), np.zeros(len(b))
-    bound, error, budget = 0.0, np.inf, limits.max_iter
+    bound, error, roughness, budget = 0.0, np.inf, _ROUGHEST, limits.max_iter
     while True:
         loss = _Distance(system, b + shift, radius)
         probe, steps, previous = loss.at(x), 0, error
         for steps, probe in enumerate(fista.iterates(loss, mu, probe), 1):  # noqa: B020
             error = np.linalg.norm(loss.outside(probe.detail.vector) * probe.detail.vector - shift)
-            if fista.force <= _ROUGHNESS * fista.stiffness**0.5 * error or steps == budget:
+            is_enough = fista.force <= roughness * fista.stiffness**0.5 * error
+            if is_enough or steps == min(budget, _FIRST_LONGEST + limits.max_iter - budget):
                 break
         budget -= max(steps, 1)
         limits.method.iterations += steps
@@ -122,5 +126,7 @@ def pursue(system: System, noise: float, limits: Limits) -> Recovered:
             raise InfeasibleError(float(length), noise)
         if pulled:  # Aim inside the ball by as little as the gap can spare, to end up feasible.
             radius = max(noise - limits.tol / 2 * spent * mu / pulled, 0.0)
+        if error > 0.8 * previous:
+            roughness = max(roughness / 2, _FINEST)
         if error > previous / 4 and steps <= _PATIENCE and pulled > noise:
             mu, shift = mu / _SHRINK, shift / _SHRINK

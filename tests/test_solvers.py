@@ -1,0 +1,202 @@
+"""The named solvers agree with each other, the closed form and the optimality conditions."""
+
+import array_api_strict
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from conftest import random_options, simulate
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+from optimality import Objective, assert_optimal
+
+import riata
+
+ITERATIVE = ["cyclic", "random", "greedy", "ista", "fista"]
+
+
+@pytest.fixture(params=ITERATIVE)
+def iterative(request):
+    return request.param
+
+
+@pytest.fixture(params=[*ITERATIVE, "lars"])
+def solver(request):
+    return request.param
+
+
+@pytest.fixture
+def ax():
+    return Figure().subplots()
+
+
+def test_orthonormal_columns_give_the_closed_form(solver):
+    rng = np.random.default_rng(0)
+    X, y = np.linalg.qr(rng.standard_normal((40, 12)))[0] * 40**0.5, rng.standard_normal(40)
+    alphas, z = np.array([9, 0.2, 0.2, 0.05, 0]), X.T @ y / 40
+    path = riata.fit_path(
+        X, y, alphas, solver=solver, standardize=False, fit_intercept=False, tol=1e-12
+    )
+    expected = np.sign(z) * np.maximum(np.abs(z) - alphas[:, None], 0)
+    assert_allclose(path.coefs.toarray(), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("shape", [(80, 15), (30, 300)])
+def test_solvers_agree_on_a_path(solver, storage, shape):
+    X, y = simulate(*shape)
+    alphas, objective = np.geomspace(1, 0.1, 10), Objective(X, y)
+    path = riata.fit_path(storage(X), y, alphas, solver=solver)
+    assert_optimal(path, X, y)
+    for fit, exact in zip(path, riata.fit_path(X, y, alphas), strict=True):
+        assert objective.value(fit) == pytest.approx(objective.value(exact), rel=1e-6)
+        assert_array_equal(fit.support, exact.support)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_every_family_and_option(iterative, family, seed):
+    seed += 2 * ITERATIVE.index(iterative)
+    outputs = 2 if family == "gaussian" and seed % 3 == 0 else 1
+    X, y = simulate(60, 10, family, seed, outputs)
+    options = random_options(np.random.default_rng(seed), 60, 10, family, outputs)
+    given = sp.csc_array(X) if seed % 2 else X
+    assert_optimal(
+        riata.fit_path(given, y, [0.2, 0.06], solver=iterative, **options), X, y, **options
+    )
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_descent_on_columns_when_there_are_too_many_for_a_gram_matrix(family, storage):
+    X, y = simulate(40, 600, family, density=0.3)
+    options = {"family": family, "l1_ratio": 0.02}
+    assert_optimal([riata.fit(storage(X), y, 1, solver="cyclic", **options)], X, y, **options)
+
+
+def test_units_change_nothing(solver):
+    X, y = simulate(50, 8)
+    units, expected = np.geomspace(1e-8, 1e8, 8), riata.fit(X, y, 0.05)
+    assert_allclose(
+        riata.fit(X * units, 1e10 * y, 5e8, solver=solver).coef * units / 1e10,
+        expected.coef,
+        atol=1e-4,
+    )
+    raw = riata.fit(X * units, y, 0.05, solver=solver, standardize=False)
+    assert_optimal([raw], X * units, y, standardize=False)
+
+
+def test_cross_validation_takes_a_solver(solver):
+    X, y = simulate(60, 8)
+    named, usual = (
+        riata.cross_validate(X, y, 3, alphas=[0.3, 0.1], solver=s) for s in (solver, "auto")
+    )
+    assert_allclose(named.mean, usual.mean, rtol=1e-4)
+    assert named.best.n_iter > usual.best.n_iter
+
+
+def test_random_order_follows_its_seed():
+    X, y = simulate(50, 20)
+    first, again, other = (
+        riata.fit(X, y, 0.02, solver="random", random_state=seed).coef for seed in (1, 1, 2)
+    )
+    assert_array_equal(first, again)
+    assert (first != other).any()
+
+
+def test_stopping_early_warns_and_the_gap_covers_the_shortfall(iterative, family):
+    X, y = simulate(60, 25, family)
+    objective = Objective(X, y, family)
+    with pytest.warns(riata.ConvergenceWarning):
+        fit = riata.fit(X, y, 0.02, family=family, solver=iterative, max_iter=2, trace=True)
+    least = objective.value(riata.fit(X, y, 0.02, family=family))
+    assert fit.n_iter == len(fit.trace) - 1 == 2
+    assert 1e-6 < 1 - least / objective.value(fit) <= fit.gap
+    assert (1 - least / fit.trace.objective <= fit.trace.gap).all()
+
+
+def test_a_trace_ends_at_the_fit(iterative, ax):
+    X, y = simulate(40, 150)
+    fit = riata.fit(X, y, 0.2, solver=iterative, trace=True)
+    trace = fit.trace
+    assert trace.objective[0] == pytest.approx(y.var() / 2)
+    assert trace.objective[-1] == pytest.approx(Objective(X, y).value(fit))
+    assert trace.gap[-1] <= 1e-6 < trace.gap[0]
+    assert_array_equal(trace.support[-1], fit.support)
+    assert iterative == "fista" or (np.diff(trace.objective) <= 1e-14).all()
+    assert_array_equal(trace.plot(ax, "support", "$x^$").lines[0].get_ydata(), trace.sizes)
+    ax.figure.draw_without_rendering()
+
+
+def test_one_cyclic_epoch_is_the_textbook_sweep():
+    X, y = simulate(30, 6)
+    Z, residual, coef = (X - X.mean(axis=0)) / X.std(axis=0), y - y.mean(), np.zeros(6)
+    for j in range(6):
+        coef[j] = riata.soft_threshold(Z[:, j] @ residual / 30, 0.05)
+        residual -= Z[:, j] * coef[j]
+    with pytest.warns(riata.ConvergenceWarning):
+        fit = riata.fit(X, y, 0.05, solver="cyclic", max_iter=1, trace=True)
+    assert_allclose(fit.coef * X.std(axis=0), coef)
+
+
+def test_momentum_pays():
+    X, y = simulate(60, 40)
+    ista, fista = (riata.fit(X, y, 0.01, solver=name).n_iter for name in ("ista", "fista"))
+    assert 2 * fista < ista
+
+
+@pytest.mark.parametrize("arguments", [{"alpha": 1}, {"budget": 1, "solver": "ista"}])
+def test_a_trace_needs_an_iterative_solver_and_an_alpha(arguments):
+    with pytest.raises(ValueError, match="trace"):
+        riata.fit(*simulate(10, 2), trace=True, **arguments)
+
+
+@pytest.mark.parametrize("library", ["numpy", "array_api_strict", "torch"])
+def test_soft_threshold_keeps_the_kind_of_array(library):
+    xp = pytest.importorskip(library)
+    x = xp.asarray([[-3, -0.5, 0], [0.5, np.inf, np.nan]], dtype=xp.float32)
+    for t, first in ((1, -2), (xp.asarray([2.0, 1, 0], dtype=xp.float64), -1)):
+        result = riata.soft_threshold(x, t)
+        assert (type(result), result.dtype) == (type(x), x.dtype)
+        assert_array_equal(np.from_dlpack(result), [[first, 0, 0], [0, np.inf, np.nan]])
+    result = riata.soft_threshold(xp.asarray([3 + 4j, 0.1j, 0]), 2.5)
+    assert_allclose(np.from_dlpack(result), [1.5 + 2j, 0, 0], rtol=1e-6)
+
+
+def test_soft_threshold_of_integers_and_of_bad_thresholds():
+    assert_array_equal(riata.soft_threshold(np.array([0, 200], np.uint8), 0.5), [0, 199.5])
+    assert riata.soft_threshold(-3, 1) == -2
+    for t in (-1, np.nan):
+        with pytest.raises(ValueError, match="t must be"):
+            riata.soft_threshold(array_api_strict.ones(2), t)
+
+
+@pytest.mark.parametrize("budget", [None, 0.3, 0.9])
+def test_the_picture_marks_the_best_point_of_each_shape(budget, ax):
+    X, y = simulate(80, 5)
+    riata.plot_geometry(X, y, (3, 1), budget, ax=ax)
+    ridge, lasso, best = (line.get_xydata()[0] for line in ax.lines[2:])
+    Z = ((X - X.mean(axis=0)) / X.std(axis=0))[:, [3, 1]]
+    assert_allclose(best, np.linalg.lstsq(Z, y - y.mean())[0])
+    angles, radius = np.linspace(0, 2 * np.pi, 4001), ax.patches[0].radius
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    for point, order in ((ridge, 2), (lasso, 1)):
+        if np.linalg.norm(best, order) > radius:
+            edge = radius * circle / np.linalg.norm(circle, order, axis=1, keepdims=True)
+            assert_allclose(point, edge[((y - edge @ Z.T) ** 2).sum(axis=1).argmin()], atol=2e-3)
+        else:
+            assert_allclose(point, best)
+
+
+def test_the_picture_takes_names_and_twins_and_refuses_a_constant(ax):
+    pl = pytest.importorskip("polars")
+    X, y = simulate(40, 2)
+    frame = pl.DataFrame({"$a^$": X[:, 0], "twin": X[:, 0], "flat": np.ones(40)})
+    assert "$a^$" in riata.plot_geometry(frame, y, ("twin", "$a^$"), ax=ax).get_ylabel()
+    ax.figure.draw_without_rendering()
+    for features, message in (((0, 2), "'flat' is constant"), ((0, "b"), "no feature 'b'")):
+        with pytest.raises(ValueError, match=message):
+            riata.plot_geometry(frame, y, features, ax=ax)
+
+
+def test_a_criterion_is_plotted_with_its_choice(ax):
+    choice = riata.lars_path(*simulate(50, 8)).choose()
+    curve, mark = choice.plot(ax).lines
+    assert_array_equal(curve.get_ydata(), choice.values)
+    assert mark.get_xdata()[0] == choice.alpha
