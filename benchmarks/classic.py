@@ -79,8 +79,8 @@ def descend(problem: Problem) -> tuple[float, np.ndarray]:
 
 
 def peer_descend(problem: Problem) -> tuple[float, np.ndarray]:
-    """scikit-learn divides its gap by y's mean square, which is 1 here. It has one tolerance for a
-    path, and gets that of the first alpha: at the others, where the objective is less, it is looser.
+    """scikit-learn divides its gap by y's mean square, which is 1 here. It takes one tolerance for
+    a path, and gets that of the first alpha, which is too loose for the others.
     """
     from sklearn.linear_model import lasso_path
 

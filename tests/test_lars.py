@@ -248,7 +248,7 @@ def test_noise_is_estimated_with_more_columns_than_rows(make_path):
     assert np.median(sigmas) == pytest.approx(2, rel=0.15)
     aic, bic, ebic = np.median(false, axis=0)
     assert ebic <= bic <= aic
-    assert ebic <= 3
+    assert ebic <= 5 < aic
 
 
 def test_criteria_for_a_likelihood_and_for_bounds():

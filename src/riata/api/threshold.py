@@ -28,5 +28,6 @@ def soft_threshold(x: Any, t: Any) -> Any:
         t = xp.asarray(t, dtype=size.dtype, device=device(x))
     if not xp.all(t >= 0):
         raise ValueError("t must be at least 0")
-    shrunk = xp.sign(x) * xp.maximum(size - t, xp.zeros_like(size))
-    return shrunk + 0.0  # That turns -0 into 0.
+    # Numbers with no size have no phase, and adding 0 turns -0 into 0.
+    phase = xp.sign(xp.where(size == 0, xp.ones_like(x), x))
+    return phase * xp.maximum(size - t, xp.zeros_like(size)) + 0.0

@@ -5,23 +5,35 @@ along it. The check is one matrix product for the whole run, in place of a pass 
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from riata.designs.columns import cross_products
+from riata.designs.dense import DenseDesign
 from riata.penalties.groups import GroupPenalty
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.threads import checkpoint
 from riata.solvers.batch import Batch, Limits
+from riata.solvers.certificate import certify
 from riata.solvers.homotopy import Homotopy
-from riata.solvers.objectives import GramObjective, Restriction, RowsRestriction
+from riata.solvers.objectives import (
+    GramObjective,
+    Point,
+    Restriction,
+    RowsObjective,
+    RowsRestriction,
+)
 from riata.solvers.path import _check, _general_solver
 from riata.solvers.problem import Problem
 from riata.solvers.solution import Solution
 
 MOST_SELECTED = 10_000
-_LONGEST_RUN = 64
+_LONGEST_RUN = 32
 _WORK_PER_RUN = 1e9  # Bounds the wait for Ctrl-C.
 _LEAST_ROOM = 128
+_LARGEST_ROUGH_COPY = 2**24
+_SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 _SETTLED = 1e-10  # At alpha = 0, a relative gradient below this is rounding error.
 
 
@@ -60,23 +72,23 @@ def trace_knots(
     is_pulled = nearness > _SETTLED * objective.magnitude * penalty.rounding
     alpha = max(float(nearness.max(where=is_pulled, initial=0)), float(stops[0]))
 
-    gram = _WorkingGram(problem)
-    room, length, first = _LEAST_ROOM, _LONGEST_RUN // 4, 0
+    gram, judge = _WorkingGram(problem), _Judge(problem, limits.tol)
+    room, length, first = _LEAST_ROOM, _LONGEST_RUN // 2, 0
     kept = np.arange(len(coefs))
     while True:
         checkpoint()
         local = gram.refill(kept, nearness, room)
         variables, terms = penalty.restrict(gram.variables.copy())
-        coefs = np.pad(coefs, (0, len(variables) - len(coefs)))
+        coefs = np.append(coefs, np.zeros(len(variables) - len(coefs)))
         most = 1 + max(1, min(length, int(_WORK_PER_RUN / (len(variables) ** 2 + 1))))
         ahead = stops[stops <= alpha]
         pull = local.evaluate(coefs[None], np.zeros((1, 1))).pull[0]
         alphas, knots = homotopy.follow(gram.matrix, terms, alpha, coefs, pull, ahead, most)
         intercepts = np.zeros((len(alphas), 1))
         point = local.evaluate(knots, intercepts)
-        solved = knots, intercepts, point.loss, point.pearson, local.pull_on_all(point)
+        solved = knots, intercepts, point.loss, point.pearson, np.empty(0)
         batch = Batch(alphas, variables, variables, terms, *solved)
-        gaps, scores, accepted = _judge(problem, batch, limits.tol)
+        gaps, ratios, accepted = judge(batch, local, point)
         if accepted > first:
             limits.method.iterations += accepted - first
             yield Solution.of(problem, batch, gaps[:accepted]).part(first, accepted)
@@ -89,12 +101,11 @@ def trace_knots(
                 f"= {alpha:.3g}. End the path sooner, or use fit_path with solver='auto'."
             )
 
-        first, nearness = 1, _nearness(alphas, scores, accepted)
+        first, nearness = 1, _nearness(ratios, accepted)
         kept = np.union1d(homotopy.members(), np.flatnonzero((coefs != 0) | (terms.l1 == 0)))
-        if accepted == len(alphas):
-            length = min(2 * length, _LONGEST_RUN)
-        else:
-            room, length = min(room + room // 4, _LEAST_ROOM + 2 * rank), max(8, length // 2)
+        length = min(max(2 * accepted, 8), _LONGEST_RUN)
+        if accepted < len(alphas):
+            room = min(room + room // 4, _LEAST_ROOM + 2 * rank)
         if accepted == 1:  # With no progress the set only grows, so this cannot go on for ever.
             kept, nearness[variables] = np.arange(len(variables)), 0
 
@@ -202,35 +213,90 @@ class _WorkingGram:
             self.matrix[part, :size], self.matrix[:size, part] = block, block.T
 
 
-def _judge(problem: Problem, batch: Batch, tol: float) -> tuple[Floats, Floats, int]:
-    """The gaps, every column's scores, and how many knots come before one that lacks a column."""
-    positive = np.count_nonzero(batch.alphas)
-    verdicts = []
-    for rows in (slice(positive), slice(positive, None)):
-        if len(batch.alphas[rows]):
-            by_alpha = ("alphas", "coefs", "intercepts", "loss", "pearson", "pull")
-            part = batch._replace(**{name: getattr(batch, name)[rows] for name in by_alpha})
-            verdicts.append(_check(problem, part, tol, True))
-    gaps, scores, bar = (
-        verdicts[0] if len(verdicts) == 1 else map(np.concatenate, zip(*verdicts, strict=True))
-    )
-    assert scores is not None
-    assert bar is not None
-    is_lacking = bar < np.inf
-    if positive < len(gaps):
-        is_beyond = scores[-1] > _SETTLED * problem.objective.magnitude * problem.penalty.rounding
-        is_beyond[batch.blocks] = False
-        is_lacking[-1] = is_beyond.any()
-    is_lacking[0] = False  # That is where the run began.
-    return gaps, scores, int(is_lacking.argmax()) if is_lacking.any() else len(gaps)
+class _Verdict(NamedTuple):
+    gaps: Floats
+    ratios: Floats  # (knots, p) each column's score over alpha
+    is_lacking: Bools  # whether a knot needs a column from outside the working set
 
 
-def _nearness(alphas: Floats, scores: Floats, accepted: int) -> Floats:
-    """Each column's score over alpha, at its worst in the knots to come."""
-    last = len(alphas) - 1
-    scale = np.maximum(alphas, _SETTLED * alphas[0])
-    if accepted > last:
-        now, earlier = scores[last] / scale[last], scores[last // 2] / scale[last // 2]
+class _Judge:
+    """Checks a run on all columns: in single precision where that settles it, else exactly."""
+
+    def __init__(self, problem: Problem, tol: float) -> None:
+        self.problem, self.tol = problem, tol
+        objective, penalty, design = problem.objective, problem.penalty, problem.task.design
+        self.rough: Floats | None = None
+        is_plain = not (
+            penalty.is_bounded or len(penalty.free) or len(penalty.usable) <= _LEAST_ROOM
+        )
+        is_small = isinstance(design, DenseDesign) and design.array.size <= _LARGEST_ROUGH_COPY
+        if isinstance(objective, RowsObjective) and is_plain and is_small:
+            (centre, factor, _), rows = problem.scaling, objective.view.rows
+            scale = factor * penalty.reciprocal / penalty.rounding.max()
+            self.rough = np.empty((objective.p, len(rows)), np.float32)
+            for part in np.array_split(np.arange(objective.p), 1 + self.rough.size // 2**16):
+                self.rough[part] = design.take(part, rows, centre[part], scale[part]).dense()
+
+    def __call__(
+        self, batch: Batch, local: Restriction, point: Point
+    ) -> tuple[Floats, Floats, int]:
+        """The gaps, the ratios, and how many knots come before one that lacks a column."""
+        positive = np.count_nonzero(batch.alphas)
+        verdicts = []
+        for rows in (slice(positive), slice(positive, None)):
+            if len(batch.alphas[rows]):
+                by_alpha = ("alphas", "coefs", "intercepts", "loss", "pearson")
+                part = batch._replace(**{name: getattr(batch, name)[rows] for name in by_alpha})
+                at = Point._make(None if field is None else field[rows] for field in point)
+                verdicts.append(self._roughly(part, at) or self._exactly(part, local, at))
+        gaps, ratios, is_lacking = (
+            verdicts[0] if len(verdicts) == 1 else map(np.concatenate, zip(*verdicts, strict=True))
+        )
+        is_lacking[0] = False  # That is where the run began.
+        return gaps, ratios, int(is_lacking.argmax()) if is_lacking.any() else len(gaps)
+
+    def _roughly(self, batch: Batch, point: Point) -> _Verdict | None:
+        objective, alphas = self.problem.objective, batch.alphas
+        if self.rough is None or not alphas[0]:
+            return None
+        reach = self.problem.penalty.rounding.max() / alphas
+        # By Cauchy and Schwarz, this bounds the rounding error of every ratio.
+        margin = (self.rough.shape[1] + 4) * _SINGLE_EPSILON * np.sqrt(2 * point.loss) * reach
+        if margin.max() > 0.1:
+            return None
+        residuals = (point.evidence[:, 0] * reach[:, None]).astype(np.float32)
+        ratios = cross_products(residuals, self.rough)
+        np.abs(ratios, out=ratios)
+        inside, ratios[:, batch.blocks] = ratios[:, batch.blocks], 0
+        worst, ratios[:, batch.blocks] = ratios.max(axis=1), inside
+        is_suspect = worst > 1 - margin
+        is_suspect[0] = False
+        if is_suspect.any() and (worst <= 1 + margin)[is_suspect.argmax()]:
+            return None
+        noise = objective.noise(batch.coefs, batch.intercepts, batch.terms.norm)
+        fit = batch.coefs, point.pull, point.loss, point.pearson, noise
+        return _Verdict(
+            certify(batch.terms, alphas, *fit, objective.null_loss).gap, ratios, is_suspect
+        )
+
+    def _exactly(self, batch: Batch, local: Restriction, point: Point) -> _Verdict:
+        problem, batch = self.problem, batch._replace(pull=local.pull_on_all(point))
+        gaps, scores, bar = _check(problem, batch, self.tol, True)
+        assert scores is not None
+        assert bar is not None
+        if batch.alphas[0]:
+            scores /= batch.alphas[:, None]
+            return _Verdict(gaps, scores, bar < np.inf)
+        settled = _SETTLED * problem.objective.magnitude * problem.penalty.rounding
+        ratios = np.divide(scores, settled, np.zeros_like(scores), where=scores > settled)
+        ratios[:, batch.blocks] = 0
+        return _Verdict(gaps, ratios, ratios.any(axis=1))
+
+
+def _nearness(ratios: Floats, accepted: int) -> Floats:
+    """Each column's ratio, at its worst in the knots to come."""
+    if accepted == len(ratios):
+        now, earlier = ratios[-1], ratios[(len(ratios) - 1) // 2]
         return now + np.maximum(now - earlier, 0)
-    worst = (scores[accepted - 1 :] / scale[accepted - 1 :, None]).max(axis=0)
-    return np.where(scores[accepted] > alphas[accepted], worst + worst.max(), worst)
+    worst = ratios[accepted - 1 :].max(axis=0).astype(float)
+    return np.where(ratios[accepted] > 1, worst + worst.max(), worst)
