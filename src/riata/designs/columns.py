@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compile import kernel
 from riata.runtime.lanes import LANES, lane, lane_zeros, load, store, to_lanes, zero_like
-from riata.runtime.threads import parallel_ranges
+from riata.runtime.threads import checkpoint, parallel_ranges
 
 
 def cross_products(left: Floats, right: Floats) -> Floats:
@@ -22,12 +23,22 @@ def cross_products(left: Floats, right: Floats) -> Floats:
     return product
 
 
-def self_products(vectors: Floats) -> Floats:
-    """`vectors @ vectors.T` on the threads at hand."""
+def self_products(vectors: Floats, roots: Floats | None = None, dtype: DTypeLike = None) -> Floats:
+    """`vectors @ vectors.T` on the threads at hand, after scaling each entry by its root."""
+    length = max(2048, 4 * len(vectors))  # A scaled block should still be in cache when it is used.
+
+    def product(start: int, stop: int) -> Floats:
+        checkpoint()
+        part = vectors[:, start:stop]
+        if roots is not None:
+            part = np.multiply(part, roots[start:stop], out=np.empty(part.shape, dtype))
+        return part @ part.T
 
     def over(start: int, stop: int) -> Floats:
-        part = vectors[:, start:stop]
-        return part @ part.T
+        total = product(start, min(start + length, stop))
+        for first in range(start + length, stop, length):
+            total += product(first, min(first + length, stop))
+        return total
 
     total, *others = parallel_ranges(over, vectors.shape[1], vectors.size * len(vectors) / 32)
     for other in others:
@@ -69,8 +80,8 @@ class DenseColumns(NamedTuple):
     def correlate(self, vectors: Floats) -> Floats:
         return cross_products(vectors, self.values)
 
-    def gram(self, weights: Floats) -> Floats:
-        return self_products(self.values * np.sqrt(weights))
+    def gram(self, weights: Floats, dtype: DTypeLike = float) -> Floats:
+        return self_products(self.values, np.sqrt(weights), dtype)
 
 
 class SparseColumns(NamedTuple):
@@ -97,10 +108,10 @@ class SparseColumns(NamedTuple):
     def correlate(self, vectors: Floats) -> Floats:
         return sparse_products(self.values, self.centre, vectors, vectors.sum(axis=1))
 
-    def gram(self, weights: Floats) -> Floats:
+    def gram(self, weights: Floats, dtype: DTypeLike = float) -> Floats:
         gram = self.uncentred_gram(weights).toarray()
         shift = np.outer(self.values @ weights - self.centre * weights.sum() / 2, self.centre)
-        return gram - shift - shift.T
+        return (gram - shift - shift.T).astype(dtype, copy=False)
 
     def uncentred_gram(self, weights: Floats) -> sp.csr_array:
         values = self.values

@@ -10,6 +10,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from riata.runtime.arrays import Floats, Ints
+from riata.runtime.threads import parallel_ranges
 
 
 class Evaluation(NamedTuple):
@@ -61,7 +62,7 @@ class Family(ABC):
         return 1.0
 
     def on_rows(self, rows: Ints, weights: Floats) -> Self:
-        """The same loss on some rows, under new weights."""
+        """The same loss on some sorted, distinct rows, under new weights."""
         y = self.y if len(rows) == self.y.shape[1] else self.y.take(rows, axis=1)
         return type(self)(y, weights / weights.sum())
 
@@ -84,10 +85,25 @@ class Family(ABC):
     def curvature(self, eta: Floats) -> Curvature:
         """At one linear predictor, of shape (outputs, n)."""
 
+    def intercept_steps(self, residual: Floats) -> Floats:
+        """Newton's step for the intercepts alone, as (alphas, outputs), if the family has any."""
+        raise NotImplementedError
+
     @staticmethod
     @abstractmethod
     def mean(eta: Floats) -> Floats:
         """The inverse link. Outputs are the last axis but one."""
+
+
+def evaluate_rows(kernel: Callable[..., None], eta: Floats, *data: Floats) -> Evaluation:
+    """Run `kernel(eta, *data, *evaluation)`, with the alphas shared among the threads at hand."""
+    found = Evaluation(np.empty(len(eta)), np.empty_like(eta), np.empty(len(eta)))
+
+    def fill(start: int, stop: int) -> None:
+        kernel(eta[start:stop], *data, *(part[start:stop] for part in found))
+
+    parallel_ranges(fill, len(eta), 40 * eta.size)
+    return found
 
 
 def deviance(family: Family, eta: Floats) -> Floats:

@@ -12,8 +12,11 @@ from riata.families.base import (
     Evaluation,
     Family,
     Measure,
+    evaluate_rows,
 )
 from riata.runtime.arrays import Floats, Ints
+from riata.runtime.compile import kernel
+from riata.runtime.elementary import exp, log1p
 
 # Held-out probabilities are kept this far from 0 and 1, so that one row cannot decide alpha.
 PROBABILITY_FLOOR = 1e-5
@@ -70,16 +73,11 @@ class Binomial(Family):
         return log_odds if offset is None else log_odds - offset @ self.weights
 
     def evaluate(self, eta: Floats) -> Evaluation:
-        wrongness = eta * -self.signs
-        beyond: Floats | float = 0.0
-        if wrongness.max() > LARGEST_EXPONENT:
-            beyond = np.maximum(wrongness[:, 0] - LARGEST_EXPONENT, 0) @ self.weights
-            np.minimum(wrongness, LARGEST_EXPONENT, out=wrongness)
-        odds = np.exp(wrongness, out=wrongness)
-        loss, pearson = np.log1p(odds[:, 0]) @ self.weights + beyond, odds[:, 0] @ self.weights
-        odds /= 1 + odds
-        odds *= self.signs * self.weights
-        return Evaluation(loss, odds, pearson)
+        return evaluate_rows(_evaluate, eta, self.signs[0], self.weights)
+
+    def intercept_steps(self, residual: Floats) -> Floats:
+        size = np.abs(residual)
+        return residual.sum(axis=2) / (np.vecdot(size, 1 - size / self.weights) + 1e-14)
 
     def curvature(self, eta: Floats) -> Curvature:
         odds = np.exp(-np.abs(eta))
@@ -88,3 +86,20 @@ class Binomial(Family):
     @staticmethod
     def mean(eta: Floats) -> Floats:
         return 1 / (1 + np.exp(np.minimum(-eta, LARGEST_EXPONENT)))
+
+
+@kernel
+def _evaluate(
+    eta: Floats, signs: Floats, weights: Floats, loss: Floats, residual: Floats, pearson: Floats
+) -> None:
+    for a in range(len(eta)):
+        total = odds_against = 0.0
+        for i in range(len(signs)):
+            wrongness = -signs[i] * eta[a, 0, i]
+            odds = exp(-min(abs(wrongness), LARGEST_EXPONENT))
+            total += weights[i] * (max(wrongness, 0.0) + log1p(odds))
+            odds_against += weights[i] * (1 / odds if wrongness > 0 else odds)
+            residual[a, 0, i] = (
+                weights[i] * signs[i] * (1.0 if wrongness > 0 else odds) / (1 + odds)
+            )
+        loss[a], pearson[a] = total, odds_against

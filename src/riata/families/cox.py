@@ -13,7 +13,8 @@ import numpy as np
 from riata.families.base import DEVIANCE, Curvature, Evaluation, Family, Measure
 from riata.families.poisson import Poisson
 from riata.runtime.arrays import Floats, Ints
-from riata.runtime.compile import kernel
+from riata.runtime.compile import kernel, step
+from riata.runtime.elementary import exp
 
 _SMALLEST_EXPONENT = -650.0
 
@@ -83,51 +84,40 @@ class Cox(Family):
         tied = np.bincount(events.tie, events.weight)[events.tie]
         return float(events.weight @ np.log(tied * (1 - events.fraction)))
 
-    def _over_risk_sets(self, values: Floats) -> Floats:
-        """For each event, the sum of the values in its denominator."""
-        events = self._events
-        sums = values.take(events.order, axis=1).cumsum(axis=1).take(events.last_at_risk, axis=1)
-        if events.fraction.any():
-            tied = np.add.reduceat(values.take(events.rows, axis=1), events.tie_starts, axis=1)
-            sums -= events.fraction * tied.take(events.tie, axis=1)
-        return sums
-
     def _risks(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
-        """For (alphas, n) predictors: less their largest, as weighted risks, and denominators."""
-        eta = eta - eta.max(axis=1, keepdims=True)
-        risk = self.weights * np.exp(np.maximum(eta, _SMALLEST_EXPONENT))
-        return eta, risk, self._over_risk_sets(risk)
-
-    def _expected_events(self, risk: Floats, denominators: Floats) -> Floats:
-        events = self._events
-        hazard = events.weight / denominators
-        cumulative = np.zeros((len(risk), len(events.rows) + 1))
-        cumulative[:, :-1] = hazard[:, ::-1].cumsum(axis=1)[:, ::-1]
-        faced = cumulative.take(events.first_faced, axis=1)
-        if events.fraction.any():
-            spared = np.add.reduceat(hazard * events.fraction, events.tie_starts, axis=1)
-            faced[:, events.rows] -= spared.take(events.tie, axis=1)
-        return risk * faced
+        """For one predictor: weighted risks over the largest, denominators, and expected events."""
+        risk, expected = np.empty((2, len(eta)))
+        denominators = np.empty(len(self._events.rows))
+        _risks(eta, self.weights, *self._events, risk, denominators, expected)
+        return risk, denominators, expected
 
     def evaluate(self, eta: Floats) -> Evaluation:
-        link, risk, denominators = self._risks(eta[:, 0])
         observed = self.weights * self.y[1]
-        loss = np.log(denominators) @ self._events.weight - link @ observed - self._saturated
-        residual = observed - self._expected_events(risk, denominators)
-        return Evaluation(np.maximum(loss, 0), residual[:, None], np.full(len(eta), np.inf))
+        risk, denominators = np.empty(eta.shape[2]), np.empty((len(eta), len(self._events.rows)))
+        expected = np.empty_like(eta)
+        for link, *found in zip(eta[:, 0], denominators, expected[:, 0], strict=True):
+            _risks(link, self.weights, *self._events, risk, *found)
+        links = eta[:, 0] @ observed - eta[:, 0].max(axis=1) * observed.sum()
+        loss = np.log(denominators) @ self._events.weight - links - self._saturated
+        residual = np.subtract(observed, expected, out=expected)
+        return Evaluation(np.maximum(loss, 0), residual, np.full(len(eta), np.inf))
 
     def curvature(self, eta: Floats) -> Curvature:
-        _, risk, denominators = self._risks(eta)
-        scale = np.sqrt(self._events.weight) / denominators
-        return Curvature(
-            self._expected_events(risk, denominators),
-            lambda columns, outputs: self._over_risk_sets(columns * risk) * scale,
-        )
+        risk, denominators, expected = self._risks(eta[0])
+        events = self._events
+        scale = np.sqrt(events.weight) / denominators
+
+        def coupling(columns: Floats, outputs: Ints) -> Floats:
+            coupled = np.empty((len(columns), len(scale)), columns.dtype)
+            _couple(columns, risk, scale, *events[:3], events.fraction, coupled)
+            return coupled
+
+        return Curvature(expected[None], coupling)
 
     def baseline(self, eta: Floats) -> tuple[Floats, Floats]:
         """The event times, and the log of the cumulative hazard there for a predictor of 0."""
         events = self._events
-        hazard = np.bincount(events.tie, events.weight / self._risks(eta)[2][0])
+        hazard = np.bincount(events.tie, events.weight / self._risks(eta[0])[1])
         times = self.y[0, events.rows[events.tie_starts]]
         return times[::-1], np.log(hazard[::-1].cumsum()) - eta.max()
 
@@ -139,6 +129,77 @@ class Cox(Family):
 
 class BreslowCox(Cox):
     efron = False
+
+
+@step
+def _over_risk_sets(
+    values: Floats, order: Ints, rows: Ints, last_at_risk: Ints, fraction: Floats, sums: Floats
+) -> None:
+    """For each event, the sum of the values in its denominator."""
+    running = tied = 0.0
+    entered = 0
+    for event in range(len(rows)):
+        if entered <= last_at_risk[event]:
+            for at in range(entered, last_at_risk[event] + 1):
+                running += values[np.uintp(order[at])]
+            entered, tied, other = last_at_risk[event] + 1, 0.0, event
+            while other < len(rows) and last_at_risk[other] == last_at_risk[event]:
+                tied += values[np.uintp(rows[other])]
+                other += 1
+        sums[event] = running - fraction[event] * tied
+
+
+@kernel
+def _risks(
+    eta: Floats,
+    weights: Floats,
+    order: Ints,
+    rows: Ints,
+    last_at_risk: Ints,
+    tie_starts: Ints,
+    tie: Ints,
+    fraction: Floats,
+    weight: Floats,
+    first_faced: Ints,
+    risk: Floats,
+    denominators: Floats,
+    expected: Floats,
+) -> None:
+    highest = -np.inf
+    for link in eta:
+        highest = max(highest, link)
+    for i in range(len(eta)):
+        risk[i] = weights[i] * exp(max(eta[i] - highest, _SMALLEST_EXPONENT))
+    _over_risk_sets(risk, order, rows, last_at_risk, fraction, denominators)
+    cumulative, spared = np.zeros(len(rows) + 1), np.zeros(len(tie_starts))
+    for event in range(len(rows) - 1, -1, -1):
+        hazard = weight[event] / denominators[event]
+        cumulative[event] = cumulative[event + 1] + hazard
+        spared[tie[event]] += hazard * fraction[event]
+    for i in range(len(eta)):
+        expected[i] = risk[i] * cumulative[np.uintp(first_faced[i])]
+    for event in range(len(rows)):
+        expected[rows[event]] -= risk[rows[event]] * spared[tie[event]]
+
+
+@kernel
+def _couple(
+    columns: Floats,
+    risk: Floats,
+    scale: Floats,
+    order: Ints,
+    rows: Ints,
+    last_at_risk: Ints,
+    fraction: Floats,
+    coupled: Floats,
+) -> None:
+    values, sums = np.empty(len(risk)), np.empty(len(rows))
+    for j in range(len(columns)):
+        for i in range(len(risk)):
+            values[i] = columns[j, i] * risk[i]
+        _over_risk_sets(values, order, rows, last_at_risk, fraction, sums)
+        for event in range(len(rows)):
+            coupled[j, event] = sums[event] * scale[event]
 
 
 @kernel

@@ -11,9 +11,12 @@ from riata.families.base import (
     Evaluation,
     Family,
     Measure,
+    evaluate_rows,
 )
 from riata.families.binomial import LARGEST_EXPONENT, clipped_deviance
 from riata.runtime.arrays import Floats, Ints
+from riata.runtime.compile import kernel
+from riata.runtime.elementary import exp
 
 
 def _deviance(family: "Multinomial", eta: Floats) -> Floats:
@@ -44,16 +47,16 @@ class Multinomial(Family):
         return log_shares if offset is None else log_shares - offset @ self.weights
 
     def evaluate(self, eta: Floats) -> Evaluation:
-        highest = eta.max(axis=1, keepdims=True)
-        below = eta - highest
-        shortfall = -np.einsum("akn,kn->an", below, self.y)
-        odds = np.exp(below, out=below)
-        total = odds.sum(axis=1, keepdims=True)
-        losses = np.log(total[:, 0]) + shortfall
-        pearson = np.expm1(np.minimum(losses, LARGEST_EXPONENT)) @ self.weights
-        odds *= -self.weights / total
-        odds += self.y * self.weights
-        return Evaluation(losses @ self.weights, odds, pearson)
+        return evaluate_rows(_evaluate, eta, self.y, self.weights)
+
+    def intercept_steps(self, residual: Floats) -> Floats:
+        weighted = self.y * self.weights - residual
+        hessian = -(weighted / self.weights) @ weighted.transpose(0, 2, 1)
+        diagonal = np.einsum("akk->ak", hessian)
+        diagonal += weighted.sum(axis=2) + 1e-14
+        # Moving all intercepts together changes nothing; a constant pins that direction.
+        hessian += diagonal.mean(axis=1)[:, None, None]
+        return np.linalg.solve(hessian, residual.sum(axis=2, keepdims=True))[:, :, 0]
 
     def curvature(self, eta: Floats) -> Curvature:
         probability = self.mean(eta)
@@ -67,3 +70,34 @@ class Multinomial(Family):
     def mean(eta: Floats) -> Floats:
         odds = np.exp(eta - eta.max(axis=-2, keepdims=True))
         return odds / odds.sum(axis=-2, keepdims=True)
+
+
+@kernel
+def _evaluate(
+    eta: Floats, y: Floats, weights: Floats, loss: Floats, residual: Floats, pearson: Floats
+) -> None:
+    """Odds are taken against the true class, so that a row that is fitted well keeps its digits."""
+    classes, n = y.shape
+    truth, shift, against = np.empty(n), np.empty(n), np.empty(n)
+    for a in range(len(eta)):
+        for i in range(n):
+            truth[i], shift[i], against[i] = 0.0, -np.inf, 0.0
+        for k in range(classes):
+            for i in range(n):
+                truth[i] += y[k, i] * eta[a, k, i]
+                shift[i] = max(shift[i], eta[a, k, i] - LARGEST_EXPONENT)
+        for i in range(n):
+            shift[i] = max(shift[i], truth[i])
+        for k in range(classes):
+            for i in range(n):
+                odds = exp(max(eta[a, k, i] - shift[i], -LARGEST_EXPONENT)) * (1 - y[k, i])
+                residual[a, k, i] = odds
+                against[i] += odds
+        loss[a] = pearson[a] = 0.0
+        for i in range(n):
+            loss[a] += weights[i] * (np.log1p(against[i]) + (shift[i] - truth[i]))
+            pearson[a] += weights[i] * against[i]
+            shift[i] = weights[i] / (1 + against[i])
+        for k in range(classes):
+            for i in range(n):
+                residual[a, k, i] = (y[k, i] * against[i] - residual[a, k, i]) * shift[i]

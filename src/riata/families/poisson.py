@@ -12,8 +12,11 @@ from riata.families.base import (
     Curvature,
     Evaluation,
     Family,
+    evaluate_rows,
 )
 from riata.runtime.arrays import Floats, Ints
+from riata.runtime.compile import kernel
+from riata.runtime.elementary import exp_parts
 
 _LARGEST_EXPONENT = 300.0  # Means can then be squared and summed without overflow.
 
@@ -27,11 +30,8 @@ class Poisson(Family):
         return float(np.sqrt(self.y[0] ** 2 @ self.weights))
 
     @cached_property
-    def _positive(self) -> tuple[Ints, Floats, Floats, Floats]:
-        """The rows with a count, its log, its weighted value, and the weights of the other rows."""
-        rows = np.flatnonzero(self.y[0])
-        counts = self.y[0, rows]
-        return rows, np.log(counts), counts * self.weights[rows], self.weights * (self.y[0] == 0)
+    def _log_counts(self) -> Floats:
+        return np.log(self.y[0] + (self.y[0] == 0))
 
     def strata(self) -> Ints:
         return (self.y[0] > 0).astype(int)
@@ -46,17 +46,10 @@ class Poisson(Family):
         return log_mean - offset.max() - np.log(np.exp(offset - offset.max()) @ self.weights)
 
     def evaluate(self, eta: Floats) -> Evaluation:
-        rows, log_counts, weighted_counts, zero_weights = self._positive
-        mean = self.mean(eta)
-        at_zeros = mean[:, 0] @ zero_weights
-        # In terms of log(mean / count), large counts lose nothing to cancellation.
-        excess = eta[:, 0].take(rows, axis=1) - log_counts
-        relative = np.expm1(np.clip(excess, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
-        loss = at_zeros + np.abs(relative - excess) @ weighted_counts
-        pearson = at_zeros + (relative**2 / np.maximum(1 + relative, 1e-100)) @ weighted_counts
-        mean -= self.y
-        mean *= -self.weights
-        return Evaluation(loss, mean, pearson)
+        return evaluate_rows(_evaluate, eta, self.y[0], self._log_counts, self.weights)
+
+    def intercept_steps(self, residual: Floats) -> Floats:
+        return -np.log1p(np.maximum(-residual.sum(axis=2) / (self.y @ self.weights), 1e-15 - 1))
 
     def curvature(self, eta: Floats) -> Curvature:
         return Curvature(self.weights * self.mean(eta))
@@ -65,3 +58,27 @@ class Poisson(Family):
     def mean(eta: Floats) -> Floats:
         capped = np.minimum(eta, _LARGEST_EXPONENT)
         return np.exp(capped, out=capped)
+
+
+@kernel
+def _evaluate(
+    eta: Floats,
+    counts: Floats,
+    log_counts: Floats,
+    weights: Floats,
+    loss: Floats,
+    residual: Floats,
+    pearson: Floats,
+) -> None:
+    """In terms of log(mean / count), large counts lose nothing to cancellation."""
+    for a in range(len(eta)):
+        total = squares = 0.0
+        for i in range(len(counts)):
+            excess = eta[a, 0, i] - log_counts[i]
+            power, rest = exp_parts(max(min(excess, _LARGEST_EXPONENT), -_LARGEST_EXPONENT))
+            ratio, relative = power + rest, rest if power == 1 else power + rest - 1
+            error = weights[i] * (counts[i] * relative if counts[i] > 0 else ratio)
+            total += weights[i] * counts[i] * abs(relative - excess) if counts[i] > 0 else error
+            squares += error * (relative / ratio if counts[i] > 0 else 1.0)
+            residual[a, 0, i] = -error
+        loss[a], pearson[a] = total, squares

@@ -20,24 +20,36 @@ OPTIONS = {
 }
 
 # Numba's cache watches only a kernel's own file. Kernels call nothing outside their file but
-# these two, so their checksum goes into the name under which each kernel is cached.
-_SHARED_SOURCES = zlib.crc32(
-    b"".join(Path(__file__).with_name(name).read_bytes() for name in ("compile.py", "lanes.py"))
-)
+# these, so their checksum goes into the name under which each kernel is cached.
+_SHARED = "compile.py", "elementary.py", "lanes.py"
+_SHARED_SOURCES = zlib.crc32(b"".join(Path(__file__).with_name(it).read_bytes() for it in _SHARED))
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls."""
     function.__qualname__ += f"_{_SHARED_SOURCES:08x}"
     try:
-        return cast(Function, numba.njit(function, cache=True, **OPTIONS))
+        return cast(Function, numba.njit(function, cache=True, **OPTIONS, **options))
     except RuntimeError:  # No cache folder is writable, so each process compiles for itself.
-        return cast(Function, numba.njit(function, **OPTIONS))
+        return cast(Function, numba.njit(function, **OPTIONS, **options))
 
 
-def step(function: Function) -> Function:
+def step(function: Function, **options: Any) -> Function:
     """Compile a function that only kernels of its own file call; it is cached as part of them."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **OPTIONS))
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **OPTIONS, **options))
+
+
+def tight_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so need not count references to arrays.
+
+    Each count is an atomic operation and a call, which in a short loop costs more than the work.
+    """
+    return kernel(function, _nrt=False)
+
+
+def tight_step(function: Function) -> Function:
+    """The same for a step."""
+    return step(function, _nrt=False)
 
 
 class _CompileNotice(event.Listener):

@@ -123,6 +123,11 @@ def zero_like(array: Floats) -> Lanes:
     return _compiled_only(array)
 
 
+def cast_like(array: Floats, value: Lanes) -> Lanes:
+    """The value at the array's precision."""
+    return _compiled_only(array, value)
+
+
 def lane(value: Lanes, index: int) -> float:
     """The number in one lane."""
     return _compiled_only(value, index)
@@ -140,6 +145,7 @@ def any_nonzero(value: Lanes) -> bool:
 type_callable(load)(lambda context: lambda array, row: _LanesType(array.dtype))
 type_callable(store)(lambda context: lambda array, row, value: types.none)
 type_callable(zero_like)(lambda context: lambda array: _LanesType(array.dtype))
+type_callable(cast_like)(lambda context: lambda array, value: _LanesType(array.dtype))
 type_callable(lane)(lambda context: lambda value, index: value.dtype)
 
 
@@ -158,6 +164,13 @@ def _store(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 @lower_builtin(zero_like, types.Array)
 def _zero_like(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return context.get_value_type(signature.return_type)(None)
+
+
+@lower_builtin(cast_like, types.Array, _LanesType)
+def _cast_like(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    old, new = signature.args[1].dtype.bitwidth, signature.return_type.dtype.bitwidth
+    convert = builder.fpext if new > old else builder.fptrunc if new < old else builder.bitcast
+    return convert(arguments[1], context.get_value_type(signature.return_type))
 
 
 @lower_builtin(lane, _LanesType, types.Integer)

@@ -109,7 +109,7 @@ class CrossValidator:
         return Validated(problem, solution, fits, self._curve(task, fits))
 
     def held_out_link(self, validated: Validated, position: int) -> Floats:
-        """(outputs, n) predictors at one alpha: the mean of a row's folds, or NaN if it has none."""
+        """(outputs, n) predictors at one alpha: the mean of a row's folds, or else NaN."""
         task = validated.problem.task
         total = np.zeros((task.family.outputs, task.design.shape[0]))
         times = np.zeros(total.shape[1])
@@ -178,15 +178,17 @@ class CrossValidator:
         family, weights = task.family, task.family.weights
         if not (family.shift_invariant and self.measure is DEVIANCE):
             return self.measure.score(family.on_rows(test, weights[test]), eta)
-        # A partial likelihood compares rows with each other, and a fold may hold few events. So the
-        # fold's deviance is what it adds to that of the training rows (Verweij and van Houwelingen).
+        # A partial likelihood compares rows with each other, and a fold may hold few events. So its
+        # deviance is what it adds to that of the training rows (Verweij and van Houwelingen).
         train = trained.weighted_rows()
-        both = np.concatenate([train, test])
-        eta = np.concatenate([part.link(trained, train), eta], axis=2)
+        both = np.union1d(train, test)
+        link = part.link(trained, both)
         with_fold, without = (
-            weights[rows].sum()
-            * self.measure.score(family.on_rows(rows, weights[rows]), eta[..., : len(rows)])
-            for rows in (both, train)
+            weights[rows].sum() * self.measure.score(family.on_rows(rows, weights[rows]), on_rows)
+            for rows, on_rows in (
+                (both, link),
+                (train, link.take(both.searchsorted(train), axis=2)),
+            )
         )
         return (with_fold - without) / weights[test].sum()
 

@@ -90,6 +90,16 @@ class ActiveSet:
                     grown[: len(kept)] = kept
 
 
+def least_within(
+    hessian: Floats, linear: Floats, lower: Floats, upper: Floats, norm: Floats, noise: float
+) -> Floats:
+    """The minimiser of x'Hx/2 - linear'x inside a box that holds 0."""
+    nothing = np.zeros(len(linear))
+    box = Terms(np.arange(len(linear) + 1), nothing, nothing, lower, upper, norm)
+    solver = ActiveSet(nothing, len(linear))
+    return solver.solve(hessian, linear[None], box, np.zeros(1), noise, 0.0, 100 * len(linear))[0]
+
+
 @kernel
 def _solve(
     H: Floats,

@@ -11,6 +11,7 @@ import numpy as np
 from riata.penalties.penalty import Terms
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compile import kernel
+from riata.runtime.lanes import LANES, if_positive, load, store, zero_like
 
 
 class Certificate(NamedTuple):
@@ -63,51 +64,68 @@ def _certify(
     least_divisor: float,
     found: Floats,
 ) -> None:
-    sizes = np.empty(len(l1))
-    for a in range(len(alphas)):
-        penalty = aligned = violation = free_pull = 0.0
+    X, pulls = np.empty((len(norm), LANES)), np.empty((len(norm), LANES))
+    sizes, scalars = np.empty((len(l1), LANES)), np.empty((5, LANES))
+    zero = zero_like(X)
+    for base in range(0, len(alphas), LANES):
+        for slot in range(LANES):
+            a = min(base + slot, len(alphas) - 1)
+            for row, values in enumerate((alphas, loss, pearson, noise, ceiling)):
+                scalars[row, slot] = values[a]
+            for v in range(len(norm)):
+                X[v, slot], pulls[v, slot] = coefs[a, v], pull[a, v]
+        alpha, fit, curved = load(scalars, 0), load(scalars, 1), load(scalars, 2)
+        penalty = aligned = violation = free_pull = zero
         # Blocks without a ridge term must be feasible; the others may be, or may pay a conjugate.
-        required = feasible = ceiling[a]
+        required = feasible = load(scalars, 4)
         for block in range(len(l1)):
-            kink, ridge = alphas[a] * l1[block], alphas[a] * l2[block]
+            kink, ridge = alpha * l1[block], alpha * l2[block]
             first, last = np.uintp(starts[block]), np.uintp(starts[block + 1])
-            squares = 0.0
+            is_single = last - first == 1
+            squares = size = error = zero
             for v in range(first, last):
-                squares += coefs[a, v] ** 2
-            length = np.sqrt(squares)
-            penalty += kink * length + ridge * squares / 2
-            stiffness = ridge + (kink / length if length > 0 else 0.0)
-            size = error = 0.0
+                squares += load(X, v) * load(X, v)
+            length = abs(load(X, first)) if is_single else np.sqrt(squares)
+            penalty += kink * length + ridge * squares * 0.5
+            stiffness = ridge + if_positive(length, kink / length, 0.0)
             for v in range(first, last):
-                x = coefs[a, v]
-                excess = pull[a, v] - stiffness * x
+                x = load(X, v)
+                excess = load(pulls, v) - stiffness * x
                 # A bound absorbs whatever pushes against it.
-                if (x >= upper[v] and excess > 0) or (x <= lower[v] and excess < 0):
-                    unmet = 0.0
-                elif kink == 0 and ridge == 0:
-                    free_pull = max(free_pull, abs(excess) / norm[v])
-                    unmet = 0.0
-                else:
-                    rounding = noise[a] * norm[v]
-                    unmet = excess - max(min(excess, rounding), -rounding)
-                error += unmet**2
-                size += (stiffness * x + unmet) ** 2
-                aligned += (stiffness * x + unmet) * x
-            sizes[block] = size = np.sqrt(size)
-            if kink > 0:
-                violation = max(violation, (np.sqrt(error) if length > 0 else size - kink) / kink)
-            if size > kink:
-                feasible = min(feasible, kink / size)
-                required = required if ridge > 0 else min(required, kink / size)
-        conjugate = 0.0
-        for block in range(len(l1) if required > feasible else 0):
-            over = required * sizes[block] - alphas[a] * l1[block]
-            if over > 0 and l2[block] > 0:
-                conjugate += over * over / (2 * alphas[a] * l2[block])
-        gap = np.inf
-        for t, cost in ((required, conjugate), (feasible, 0.0)):
-            slack = min(loss[a], (1 - t) * pearson[a]) * (1 - t) if t < 1 else 0.0
+                excess = if_positive(if_positive(excess, upper[v] - x, x - lower[v]), excess, 0.0)
+                rounding = load(scalars, 3) * norm[v]
+                unmet = excess - max(min(excess, rounding), zero - rounding)
+                unmet = if_positive(kink + ridge, unmet, 0.0)
+                free_pull = max(
+                    if_positive(kink + ridge, 0.0, abs(excess)) * (1 / norm[v]), free_pull
+                )
+                dual = stiffness * x + unmet
+                error = abs(unmet) if is_single else error + unmet * unmet
+                size = abs(dual) if is_single else size + dual * dual
+                aligned += dual * x
+            if not is_single:
+                size, error = np.sqrt(size), np.sqrt(error)
+            store(sizes, block, size)
+            if l1[block] > 0:
+                breach = if_positive(length, error, size - kink) * (1 / l1[block])
+                violation = max(violation, breach)
+            share = if_positive(size - kink, kink / size, 1.0)
+            feasible = min(feasible, share)
+            required = min(required, if_positive(ridge, 1.0, share))
+        conjugate = zero
+        for block in range(len(l1)):
+            if l2[block] > 0:
+                over = max(required * load(sizes, block) - alpha * l1[block], 0.0)
+                conjugate += over * over * (0.5 / l2[block])
+        gap = zero + np.inf
+        for t, cost in ((required, if_positive(alpha, conjugate / alpha, 0.0)), (feasible, zero)):
+            slack = if_positive(1 - t, min((1 - t) * curved, fit) * (1 - t), 0.0)
             gap = min(gap, slack + penalty - t * aligned + cost)
-        objective = loss[a] + penalty
-        found[0, a] = max(gap, 0.0) / max(objective, least_divisor) if least_divisor > 0 else 0.0
-        found[1, a], found[2, a], found[3, a] = objective, violation, free_pull
+        relative = if_positive(zero - gap, 0.0, gap) / max(fit + penalty, least_divisor)
+        store(scalars, 0, relative if least_divisor > 0 else zero)
+        store(scalars, 1, fit + penalty)
+        store(scalars, 2, if_positive(alpha, violation / alpha, 0.0))
+        store(scalars, 3, free_pull)
+        for row in range(len(found)):
+            for slot in range(min(LANES, len(alphas) - base)):
+                found[row, base + slot] = scalars[row, slot]

@@ -3,19 +3,23 @@
 It minimises d'Hd/2 - pull'd + penalty(start + d). Each sweep starts from a point extrapolated
 as in Nesterov's method, which takes about the square root of the sweeps that plain descent needs.
 A lane's momentum is dropped when its sweep turns against it.
-"""
 
-from typing import NamedTuple
+Sweeps in a fixed order are the fastest, but where columns share a factor they make the error spiral,
+and momentum feeds the spiral. There the steps are damped, or the order is shuffled; and wherever
+steps grow all the same, momentum is capped. The Hessian may be in float32: it acts only on d, and
+the caller's next exact gradient corrects what it gets wrong.
+"""
 
 import numpy as np
 
 from riata.penalties.penalty import Terms
 from riata.runtime.arrays import Floats, Ints
-from riata.runtime.compile import kernel, step
+from riata.runtime.compile import tight_kernel, tight_step
 from riata.runtime.lanes import (
     LANES,
     Lanes,
     any_nonzero,
+    cast_like,
     if_positive,
     lane_zeros,
     load,
@@ -24,28 +28,29 @@ from riata.runtime.lanes import (
     zero_like,
 )
 from riata.runtime.threads import checkpoint
-from riata.solvers.hessians import FactoredHessian, Lines
+from riata.solvers.curvature import Blocks, diagonalise
+from riata.solvers.hessians import FactoredHessian
 
-_LARGEST_EXACT_BLOCK = 128
 _WORK_PER_CALL = 1e8  # Bounds the wait for Ctrl-C.
-_ALPHA, _TARGET, _FORCING, _AGE = range(4)
-
-
-class _Blocks(NamedTuple):
-    """Each block's Hessian as Q diag(curvature) Q', or bounded above by a diagonal."""
-
-    starts: Ints
-    curvature: Floats
-    rotations: Floats  # the matrices Q, flattened and joined
-    rotation_start: Ints  # -1 for a block with a diagonal
+# The sharing from which a fixed order needs damping, and from which even that is too slow.
+_SHARING_TO_DAMP, _SHARING_TO_SHUFFLE = 5, 40
+_DAMPING = 1.6
+_SINGLE_REDUCTION = 3e-4  # A float32 image is not trusted to shrink a breach further than this.
+_NAP = 6  # Blocks that are zero in every lane are visited once in so many sweeps.
+_ALPHA, _TARGET, _FORCING, _AGE, _OLDEST, _SMALLEST_STEP = range(6)
 
 
 class Descent:
-    def __init__(self, hessian: FactoredHessian, terms: Terms) -> None:
+    def __init__(self, hessian: FactoredHessian, terms: Terms, sharing: float) -> None:
         self.hessian, self.terms = hessian, terms
-        self.blocks = None if terms.is_elementwise else _diagonalise(hessian, terms)
-        self.cost_of_sweep = hessian.read.length.sum() + hessian.write.length.sum() + 1.0
-        self.cost_of_sweep += 16 * len(terms.norm) + 2 * hessian.size
+        # Shuffling costs little with dense lines, but with sparse ones it defeats the prefetcher.
+        self.is_shuffled = sharing > (_SHARING_TO_SHUFFLE if len(hessian.indices) else _SHARING_TO_DAMP)
+        self.damping = _DAMPING if sharing > _SHARING_TO_DAMP and not self.is_shuffled else 1.0
+        self.blocks = None if terms.is_elementwise else diagonalise(hessian, terms)
+        self.widest = 1 if terms.is_elementwise else np.diff(terms.starts).max()
+        self.outputs = int(hessian.output.max(initial=0)) + 1
+        self.cost_of_sweep = float(hessian.length.sum()) * (1 if len(hessian.place) else 2)
+        self.cost_of_sweep += 32 * len(terms.norm) + 2 * self.outputs * hessian.width
         # A block's breach of optimality is measured against its threshold, if it has one.
         per_norm = terms.l1 / terms.norm[terms.starts[:-1]]
         typical = per_norm[per_norm > 0].min() if per_norm.any() else 1.0
@@ -64,199 +69,202 @@ class Descent:
         """The minimisers and the sweeps spent. A lane is done when its worst breach is below
         its `target`, or is `forcing` times that of the first sweep.
         """
-        hessian, terms, count = self.hessian, self.terms, start.shape[1]
-        state, previous = lane_zeros(count + hessian.size), lane_zeros(count + hessian.size)
-        state[:count, : len(alphas)] = start.T
-        previous[:count] = state[:count]
-        control = np.zeros((4, LANES))
-        control[_ALPHA], control[_TARGET] = 1.0, np.inf
-        control[_ALPHA, : len(alphas)], control[_TARGET, : len(alphas)] = alphas, target
-        control[_FORCING] = forcing
-        arguments = *hessian, *terms[1:5], self.per_unit, self.blocks, to_lanes(pull)
+        hessian, terms, (lanes, count) = self.hessian, self.terms, start.shape
+        coefs, last_coefs = lane_zeros(2 * (count + self.outputs)).reshape(2, -1, LANES)
+        images = lane_zeros(2 * self.outputs * hessian.width, hessian.values.dtype)
+        coefs[:count, :lanes] = start.T
+        last_coefs[:] = coefs
+        control = np.zeros((6, LANES))
+        control[_ALPHA, :lanes], control[_TARGET, :lanes] = alphas, target
+        control[_FORCING] = max(forcing, _SINGLE_REDUCTION * (images.dtype == np.float32))
+        control[_OLDEST] = np.inf
+        problem = *hessian, *terms[1:5], self.per_unit, self.blocks, to_lanes(pull)
+        scratch = lane_zeros(3 * self.widest), np.empty(len(terms.l1), np.uintp)
+        state = coefs, last_coefs, *images.reshape(2, -1, LANES), control, *scratch
         sweeps = 0
         while sweeps < max_sweeps:
             checkpoint()
             allowed = min(max_sweeps - sweeps, int(_WORK_PER_CALL / self.cost_of_sweep) + 1)
-            spent = _descend(*arguments, state, previous, control, allowed)
+            spent = _descend(*problem, *state, self.is_shuffled, self.damping, sweeps, allowed)
             sweeps += min(spent, allowed)
             if spent <= allowed:
-                return state[:count, : len(alphas)].T.copy(), sweeps
-        return previous[:count, : len(alphas)].T.copy(), sweeps
+                break
+        return coefs[:count, :lanes].T.copy(), sweeps
 
 
-def _diagonalise(hessian: FactoredHessian, terms: Terms) -> _Blocks:
-    sizes = np.diff(terms.starts)
-    bounded = np.isfinite(terms.lower) | np.isfinite(terms.upper)
-    exact = (sizes <= _LARGEST_EXACT_BLOCK) & ~np.logical_or.reduceat(bounded, terms.starts[:-1])
-    ends = np.cumsum(sizes * sizes * exact)
-    rotation_start = np.where(exact, ends - sizes * sizes, -1)
-    blocks = _Blocks(terms.starts, np.empty(len(terms.norm)), np.empty(ends[-1]), rotation_start)
-    _block_hessians(*hessian, blocks)
-    for size in np.unique(sizes[exact]):
-        alike = np.flatnonzero(exact & (sizes == size))
-        entries = rotation_start[alike, None] + np.arange(size * size)
-        matrices = blocks.rotations[entries].reshape(-1, size, size)
-        diagonal = matrices.diagonal(axis1=1, axis2=2)
-        if np.count_nonzero(matrices) == np.count_nonzero(diagonal):
-            values, rotation_start[alike] = diagonal, -1
-        else:
-            values, vectors = np.linalg.eigh(matrices)
-            blocks.rotations[entries] = vectors.reshape(len(alike), -1)
-        floor = 1e-13 * values.max(axis=1, keepdims=True)
-        blocks.curvature[terms.starts[alike, None] + np.arange(size)] = np.maximum(values, floor)
-    return blocks
-
-
-@kernel
-def _block_hessians(
-    read: Lines,
-    write: Lines,
-    offset: Ints,
-    mean: Floats,
-    mean_row: Ints,
-    diagonal: Floats,
-    size: int,
-    blocks: _Blocks,
-) -> None:
-    """Fill in each exact block's Hessian, and for the others Gershgorin's bound on it."""
-    image = np.zeros(size)
-
-    def spread(v: int, weight: float, absolute: bool) -> None:
-        for at in range(write.length[v]):
-            value = write.values[write.value_start[v] + at]
-            row = offset[v] + write.indices[write.index_start[v] + at]
-            image[row] = (image[row] + (abs(value) if absolute else value)) * weight
-
-    def gather(v: int, absolute: bool) -> float:
-        total = 0.0
-        for at in range(read.length[v]):
-            value = read.values[read.value_start[v] + at]
-            row = offset[v] + read.indices[read.index_start[v] + at]
-            total += image[row] * (abs(value) if absolute else value)
-        return total
-
-    for block in range(len(blocks.rotation_start)):
-        first, last = blocks.starts[block], blocks.starts[block + 1]
-        base, width = blocks.rotation_start[block], last - first
-        for v in range(first, last):
-            spread(v, 1.0, base < 0)
-            if base >= 0:
-                for other in range(first, v + 1):
-                    entry = 0.0
-                    if offset[other] == offset[v]:
-                        entry = diagonal[v] if other == v else gather(other, False)
-                        entry -= 0.0 if other == v else mean[v] * mean[other]
-                    blocks.rotations[base + (v - first) * width + other - first] = entry
-                spread(v, 0.0, False)
-        if base < 0:
-            for v in range(first, last):
-                blocks.curvature[v] = gather(v, True) if width > 1 else diagonal[v]
-            for v in range(first, last):
-                spread(v, 0.0, False)
-
-
-@kernel
+@tight_kernel
 def _descend(
-    read: Lines,
-    write: Lines,
-    offset: Ints,
+    values: Floats,
+    indices: Ints,
+    start: Ints,
+    length: Ints,
+    place: Ints,
+    output: Ints,
     mean: Floats,
-    mean_row: Ints,
     diagonal: Floats,
-    size: int,
+    width: int,
     l1: Floats,
     l2: Floats,
     lower: Floats,
     upper: Floats,
     per_unit: Floats,
-    blocks: _Blocks | None,
+    blocks: Blocks | None,
     pull: Floats,
-    state: Floats,
-    previous: Floats,
+    coefs: Floats,
+    last_coefs: Floats,
+    image: Floats,
+    last_image: Floats,
     control: Floats,
+    work: Floats,
+    order: Ints,
+    is_shuffled: bool,
+    damping: float,
+    sweeps_so_far: int,
     sweeps: int,
 ) -> int:
     """Sweep until every lane is done, and return the count, or one more than was allowed.
 
-    `state` holds the coefficients and then the image of the step under `write`. Both are linear in
-    the step, so momentum moves them alike. `previous` is the state after the last sweep.
+    `image` is the sum of the lines, each times its variable's step, and after the variables `coefs`
+    holds each output's like sum of the means. All are linear in the step, so momentum moves them
+    alike: the sums before a sweep, and a coefficient when its turn comes.
     """
-    count = len(diagonal)
-    image = state[count:]
-    zero, alpha = zero_like(state), load(control, _ALPHA)
-    widest = 1
-    if blocks is not None:
-        for block in range(len(l1)):
-            widest = max(widest, blocks.starts[block + 1] - blocks.starts[block])
-    work = np.empty((3 * widest, LANES))
+    count, is_sparse, is_gram = np.uintp(len(diagonal)), len(indices) > 0, len(place) > 0
+    zero, alpha = zero_like(coefs), load(control, _ALPHA)
 
     def slope(v: int) -> Lanes:
-        values, indices, base = read.value_start[v], read.index_start[v], offset[v]
-        one, two, odd = np.uintp(1), np.uintp(2), read.length[v] & np.uintp(1)
-        even_sum, odd_sum = load(pull, v), zero
-        if odd:
-            odd_sum -= load(image, base + read.indices[indices]) * read.values[values]
-        for pair in range(read.length[v] // two):
-            i, j = indices + odd + two * pair, values + odd + two * pair
-            even_sum -= load(image, base + read.indices[i]) * read.values[j]
-            odd_sum -= load(image, base + read.indices[i + one]) * read.values[j + one]
-        return even_sum + odd_sum + load(image, mean_row[v]) * mean[v]
+        base, at = output[v] * np.uintp(width), start[v]
+        total = zero_like(image)
+        if is_gram:
+            total = load(image, base + place[v])
+        elif is_sparse:
+            for entry in range(at, at + length[v]):
+                total += load(image, base + indices[entry]) * values[entry]
+        else:
+            total = _dot(values[at:], image[base:], width)
+        shift = load(coefs, count + output[v]) * mean[v]
+        return load(pull, v) - cast_like(coefs, total) + shift
 
     def move(v: int, change: Lanes) -> None:
-        values, indices, base = write.value_start[v], write.index_start[v], offset[v]
-        store(image, mean_row[v], load(image, mean_row[v]) + change * mean[v])
-        for at in range(write.length[v]):
-            row = base + write.indices[indices + at]
-            store(image, row, load(image, row) + change * write.values[values + at])
+        base, at, weight = output[v] * np.uintp(width), start[v], cast_like(image, change)
+        store(coefs, count + output[v], load(coefs, count + output[v]) + change * mean[v])
+        if is_sparse:
+            for entry in range(at, at + length[v]):
+                row = base + indices[entry]
+                store(image, row, load(image, row) + weight * values[entry])
+        else:
+            for row in range(length[v]):
+                store(image, base + row, load(image, base + row) + weight * values[at + row])
 
+    awake, since_all, seed = 0, _NAP, np.uint64(sweeps_so_far)
     for sweep in range(sweeps):
-        worst = agreement = zero
-        for block in range(len(l1)):
+        age = load(control, _AGE)
+        momentum = max(age - 1, 0.0) / (age + 2)
+        _extrapolate(image, last_image, cast_like(image, momentum))
+        _extrapolate(coefs[count:], last_coefs[count:], momentum)
+        if since_all >= _NAP:
+            awake, since_all = len(order), 0
+            for block in range(awake):
+                order[block] = block
+        for turn in range(awake if is_shuffled else 0):
+            seed = seed * np.uint64(6364136223846793005) + np.uint64(1)
+            other = ((seed >> np.uint64(32)) * np.uint64(turn + 1)) >> np.uint64(32)
+            order[turn], order[other] = order[other], order[turn]
+
+        worst = agreement = step_size = zero
+        visits, awake = awake, 0
+        for turn in range(visits):
+            block = order[turn]
             kink, ridge = alpha * l1[block], alpha * l2[block]
             if blocks is None:
-                first, last = np.uintp(block), np.uintp(block + 1)
-                z = slope(first) + load(state, first) * diagonal[first]
-                shrunk = (z - max(min(z, kink), zero - kink)) * (1 / (ridge + diagonal[first]))
+                first, last = block, block + np.uintp(1)
+            else:
+                first, last = np.uintp(blocks.starts[block]), np.uintp(blocks.starts[1:][block])
+            in_use = zero
+            for v in range(first, last):
+                now = load(coefs, v)
+                store(coefs, v, now + momentum * (now - load(last_coefs, v)))
+                store(last_coefs, v, now)
+                store(work, v - first, slope(v))
+                in_use += abs(now)
+            if blocks is None:
+                bend = damping * diagonal[first]
+                z = load(work, 0) + load(coefs, first) * bend
+                shrunk = (z - max(min(z, kink), zero - kink)) * (1 / bend)
+                if l2[block] > 0:
+                    shrunk *= bend / (ridge + bend)
                 store(work, 0, max(min(shrunk, upper[first]), lower[first]))
             else:
-                first, last = np.uintp(blocks.starts[block]), np.uintp(blocks.starts[block + 1])
-                for v in range(first, last):
-                    store(work, v - first, slope(v))
-                _minimise_block(blocks, block, kink, ridge, lower, upper, state, work)
+                _minimise_block(blocks, block, kink, ridge, damping, lower, upper, coefs, work)
             for v in range(first, last):
                 new = load(work, v - first)
-                change = new - load(state, v)
+                change = new - load(coefs, v)
                 if any_nonzero(change):
-                    store(state, v, new)
+                    store(coefs, v, new)
                     move(v, change)
-                    force = change * (ridge + diagonal[v])
+                    force = change * (ridge + damping * diagonal[v])
                     worst = max(worst, abs(force) * per_unit[v])
-                    agreement += force * (new - load(previous, v))
+                    agreement += force * (new - load(last_coefs, v))
+                    step_size += force * change
+                    in_use += abs(new)
+            order[awake] = block
+            awake += any_nonzero(in_use)
 
         target = max(load(control, _TARGET), worst * load(control, _FORCING))
         store(control, _TARGET, target)
         store(control, _FORCING, zero)
-        if not any_nonzero(max(worst - target, 0.0)):
+        unfinished = max(worst - target, 0.0)
+        if not any_nonzero(unfinished) and visits == len(order):
             return sweep + 1
-        age = if_positive(agreement, load(control, _AGE) + 1, 0.0)
-        store(control, _AGE, age)
-        momentum = max(age - 1, 0.0) / (age + 2)
-        for row in range(len(state)):
-            now = load(state, row)
-            store(state, row, now + momentum * (now - load(previous, row)))
-            store(previous, row, now)
+        is_early = sweeps_so_far + sweep < 2
+        since_all = since_all + 1 if any_nonzero(unfinished) and not is_early else _NAP
+        _pace(control, agreement, step_size, unfinished)
     return sweeps + 1
 
 
-@step
+@tight_step
+def _pace(control: Floats, agreement: Lanes, step_size: Lanes, unfinished: Lanes) -> None:
+    """Age each lane's momentum, or drop it. If its steps have grown, also cap its age."""
+    age, oldest = load(control, _AGE), load(control, _OLDEST)
+    smallest = if_positive(age, load(control, _SMALLEST_STEP), np.inf)
+    growth = if_positive(unfinished, max(step_size - 2 * smallest, 0.0), 0.0)
+    oldest = if_positive(growth, 0.7 * min(oldest, age), oldest + 0.1)
+    keeps_going = if_positive(growth, 0.0, agreement)
+    store(control, _AGE, if_positive(keeps_going, min(age + 1, oldest), 0.0))
+    store(control, _OLDEST, oldest)
+    store(control, _SMALLEST_STEP, min(smallest, step_size))
+
+
+@tight_step
+def _extrapolate(values: Floats, last_values: Floats, momentum: Lanes) -> None:
+    for row in range(len(values)):
+        now = load(values, row)
+        store(values, row, now + momentum * (now - load(last_values, row)))
+        store(last_values, row, now)
+
+
+@tight_step
+def _dot(line: Floats, image: Floats, width: int) -> Lanes:
+    """Four running sums, so that no addition waits for the one before."""
+    a = b = c = d = zero_like(image)
+    for quarter in range(width // 4):
+        row = 4 * quarter
+        a, b = a + load(image, row) * line[row], b + load(image, row + 1) * line[row + 1]
+        c, d = c + load(image, row + 2) * line[row + 2], d + load(image, row + 3) * line[row + 3]
+    for row in range(width - width % 4, width):
+        a += load(image, row) * line[row]
+    return a + b + c + d
+
+
+@tight_step
 def _minimise_block(
-    blocks: _Blocks,
+    blocks: Blocks,
     block: int,
     kink: Lanes,
     ridge: Lanes,
+    damping: float,
     lower: Floats,
     upper: Floats,
-    state: Floats,
+    coefs: Floats,
     work: Floats,
 ) -> None:
     """Replace a block's slopes, at the head of `work`, by its best coefficients.
@@ -272,17 +280,18 @@ def _minimise_block(
 
     squares = high = zero
     for i in range(width):
+        bend = damping * curvature[i]
         if base < 0:
-            z = load(work, i) + load(state, first + i) * curvature[i]
+            z = load(work, i) + load(coefs, first + i) * bend
             z = min(z, 0.0) if upper[first + i] == 0 else z
             z = max(z, 0.0) if lower[first + i] == 0 else z
         else:
             z = zero
             for j in range(width):
-                z += (load(work, j) + load(state, first + j) * curvature[i]) * Q[j * width + i]
+                z += (load(work, j) + load(coefs, first + j) * bend) * Q[j * width + i]
         store(Z, i, z)
         squares += z * z
-        high = max(high, 1 / (ridge + curvature[i]))
+        high = max(high, 1 / (ridge + bend))
     excess = max(np.sqrt(squares) - kink, 0.0)
     if not any_nonzero(excess):
         for i in range(width):
@@ -292,20 +301,21 @@ def _minimise_block(
     low, high = zero, high * excess
     radius = zero
     for i in range(width):
-        radius += load(state, first + i) * load(state, first + i)
+        radius += load(coefs, first + i) * load(coefs, first + i)
     radius = if_positive(radius, min(np.sqrt(radius), high), high)
     for _ in range(100):
         squares = stiffness = zero
         for i in range(width):
-            share = radius / ((ridge + curvature[i]) * radius + kink)
+            bend = damping * curvature[i]
+            share = radius / ((ridge + bend) * radius + kink)
             free = load(Z, i) * share
             x = max(min(free, upper[first + i]), lower[first + i])
             store(X, i, if_positive(excess, x, 0.0))
             squares += x * x
-            stiffness += x * x * if_positive(abs(free - x), 1.0, (ridge + curvature[i]) * share)
+            stiffness += x * x * if_positive(abs(free - x), 1.0, (ridge + bend) * share)
         length = np.sqrt(squares)
         if not any_nonzero(
-            if_positive(excess, max(abs(length - radius) - 1e-14 * radius, 0.0), 0.0)
+            if_positive(excess, max(abs(length - radius) - 1e-13 * radius, 0.0), 0.0)
         ):
             break
         low = if_positive(length - radius, radius, low)

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 
-from riata.designs.columns import Columns, DenseColumns
+from riata.designs.columns import Columns
 from riata.runtime.arrays import Floats, Ints
 
 
@@ -26,95 +27,76 @@ class Profile(NamedTuple):
         return intercept_pull @ self.inverse - step @ self.shift.T
 
 
-class Lines(NamedTuple):
-    """One sparse vector a variable. Dense ones share a single run of indices."""
-
-    values: Floats
-    indices: Ints
-    value_start: Ints
-    index_start: Ints
-    length: Ints
-
-    @classmethod
-    def of(cls, matrix: Floats | sp.csr_array, rows: Ints) -> "Lines":
-        if isinstance(matrix, np.ndarray):
-            width = matrix.shape[1]
-            values, indices = matrix.ravel(), np.arange(width, dtype=np.uint32)
-            spans = rows * width, np.zeros(len(rows)), np.full(len(rows), width)
-        else:
-            values = matrix.data
-            indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
-            start = matrix.indptr[rows]
-            spans = start, start, matrix.indptr[rows + 1] - start
-        return cls(values, indices, *(span.astype(np.uintp) for span in spans))
-
-    @classmethod
-    def units(cls, positions: Ints) -> "Lines":
-        count = len(positions)
-        spans = (
-            np.zeros(count, np.uintp),
-            np.arange(count, dtype=np.uintp),
-            np.ones(count, np.uintp),
-        )
-        return cls(np.ones(1), positions.astype(np.uint32), *spans)
-
-
 class FactoredHessian(NamedTuple):
-    """H[a, b] = read[a] . write[b] - mean[a] * mean[b] for variables of one output, else 0.
+    """A matrix of lines, one for each variable, that yields the Hessian within each output.
 
-    With both the weighted columns, a step costs a column's entries. With the rows of a Gram matrix
-    and unit vectors, it does not depend on n.
+    If the lines are weighted columns, H[a, b] = line[a] . line[b] - mean[a] * mean[b], and a step
+    costs a column's entries. If they are rows of a Gram matrix, then line[a][place[b]] takes the
+    place of that product, and the cost does not depend on n.
     """
 
-    read: Lines
-    write: Lines
-    offset: Ints  # where the variable's output starts in the image of a step
+    values: Floats
+    indices: Ints  # empty if the lines are dense
+    start: Ints  # of each variable's line, among the values
+    length: Ints
+    place: Ints  # empty if the lines are columns
+    output: Ints
     mean: Floats
-    mean_row: Ints  # where the image keeps that output's sum of mean * step
     diagonal: Floats
-    size: int  # rows of the image
+    width: int
 
     @classmethod
     def of(
-        cls, read: Lines, write: Lines, width: int, output: Ints, mean: Floats, squares: Floats
+        cls,
+        lines: Floats | sp.csr_array,
+        line: Ints,
+        output: Ints,
+        mean: Floats,
+        squares: Floats,
+        is_gram: bool,
     ) -> "FactoredHessian":
-        offset = (output * (width + 1)).astype(np.uintp)
-        diagonal = np.maximum(squares - mean * mean, 1e-12 * squares)
-        size = (int(output.max(initial=0)) + 1) * (width + 1)
-        return cls(read, write, offset, mean, offset + np.uintp(width), diagonal, size)
+        width = lines.shape[1]
+        if isinstance(lines, np.ndarray):
+            values, indices = lines.ravel(), np.empty(0, np.uint32)
+            start, length = line * width, np.full(len(line), width)
+        else:
+            values, indices = lines.data, lines.indices.astype(np.int32, copy=False).view(np.uint32)
+            start = lines.indptr[line]
+            length = lines.indptr[line + 1] - start
+        diagonal = np.maximum(squares - mean * mean, 100 * np.finfo(values.dtype).eps * squares)
+        spans = (it.astype(np.uintp) for it in (start, length, line[: len(line) * is_gram], output))
+        return cls(values, indices, *spans, mean, diagonal, width)
 
     @classmethod
-    def of_gram(
-        cls, gram: Floats | sp.csr_array, squares: Floats, mean: Floats, slot: Ints, output: Ints
-    ) -> "FactoredHessian":
-        lines = Lines.of(gram, slot), Lines.units(slot)
-        return cls.of(*lines, len(mean), output, mean[slot], squares[slot])
-
-    @classmethod
-    def of_matrix(cls, matrix: Floats) -> "FactoredHessian":
-        slot = np.arange(len(matrix))
-        return cls.of_gram(matrix, matrix.diagonal(), np.zeros(len(slot)), slot, 0 * slot)
+    def of_gram(cls, gram: Floats, line: Ints, output: Ints) -> "FactoredHessian":
+        squares = gram.diagonal().astype(float)[line]
+        return cls.of(gram, line, output, np.zeros(len(line)), squares, True)
 
     @classmethod
     def of_columns(
-        cls, columns: Columns, weights: Floats, slot: Ints, output: Ints, profiled: bool
+        cls,
+        columns: Columns,
+        weights: Floats,
+        slot: Ints,
+        output: Ints,
+        profiled: bool,
+        dtype: DTypeLike,
     ) -> tuple["FactoredHessian", Profile]:
         """For a diagonal Hessian in the rows: `weights`, of shape (outputs, n)."""
-        total = weights.sum(axis=1)
-        if (weights == weights[0]).all():
-            line, values, which = slot, columns.values, np.zeros(columns.values.shape[0], int)
+        total, roots, values = weights.sum(axis=1), np.sqrt(weights), columns.values
+        is_shared = (weights == weights[0]).all()
+        line = slot if is_shared else np.arange(len(slot))
+        if isinstance(values, np.ndarray):
+            factors = (values, roots[0]) if is_shared else (values[slot], roots[output])
+            lines = np.multiply(*factors, out=np.empty(factors[0].shape, dtype))
+            squares, implied = np.vecdot(lines, lines).astype(float), np.zeros(len(slot))
         else:
-            line, values, which = np.arange(len(slot)), columns.values[slot], output
-        roots = np.sqrt(weights)
-        if isinstance(columns, DenseColumns):
-            values = values * (roots[which] if which.any() else roots[0])
-            squares, implied = np.vecdot(values, values), np.zeros(len(slot))
-        else:
+            values = values if is_shared else values[slot]
             counts = np.diff(values.indptr)
-            at = (which.repeat(counts), values.indices) if which.any() else (0, values.indices)
-            data = values.data * roots[at]
-            values = sp.csr_array((data, values.indices, values.indptr), shape=values.shape)
+            at = values.indices + (0 if is_shared else (output * roots.shape[1]).repeat(counts))
+            data = values.data * roots.take(at)
             squares = np.add.reduceat(np.append(data * data, 0), values.indptr[:-1]) * (counts > 0)
+            lines = sp.csr_array((data.astype(dtype), values.indices, values.indptr), values.shape)
             implied = columns.centre[slot]
         profile = Profile.none(len(weights), len(slot))
         if profiled:
@@ -122,5 +104,5 @@ class FactoredHessian(NamedTuple):
             profile.shift[output, np.arange(len(slot))] = shift
             np.fill_diagonal(profile.inverse, 1 / total)
             implied = implied + shift
-        lines, mean = Lines.of(values, line), implied * np.sqrt(total[output])
-        return cls.of(lines, lines, weights.shape[1], output, mean, squares[line]), profile
+        mean = implied * np.sqrt(total[output])
+        return cls.of(lines, line, output, mean, squares[line], False), profile

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 
 from riata.designs.columns import cross_products, self_products, sparse_products
 from riata.designs.standardized import Standardized
-from riata.families.base import Curvature, Family
+from riata.families.base import Curvature, Evaluation, Family
 from riata.runtime.arrays import EPSILON, Floats, Ints
 from riata.solvers.hessians import FactoredHessian, Profile
 
@@ -63,7 +64,9 @@ class Restriction(ABC):
         """The exact Hessian of some of the variables."""
 
     @abstractmethod
-    def factored_hessian(self, eta: Floats | None) -> tuple[FactoredHessian, Profile]:
+    def factored_hessian(
+        self, eta: Floats | None, dtype: DTypeLike
+    ) -> tuple[FactoredHessian, Profile]:
         """The Hessian, or a stand-in for it, in whichever form makes descent cheapest."""
 
 
@@ -122,16 +125,19 @@ class GramRestriction(Restriction):
             block = objective.gram[np.ix_(column, column)]
         return block * (output[:, None] == output), Profile.none(objective.outputs, len(which))
 
-    def factored_hessian(self, eta: Floats | None) -> tuple[FactoredHessian, Profile]:
+    def factored_hessian(
+        self, eta: Floats | None, dtype: DTypeLike
+    ) -> tuple[FactoredHessian, Profile]:
         objective = self.objective
-        if objective.is_sparse:
-            parts = objective.gram, objective.squares, objective.mean, self.column
-        else:
-            columns, slot = np.unique(self.column, return_inverse=True)
-            gram = objective.gram[np.ix_(columns, columns)]
-            parts = gram, gram.diagonal(), objective.mean[columns], slot
         profile = Profile.none(objective.outputs, len(self.column))
-        return FactoredHessian.of_gram(*parts, self.output), profile
+        if objective.is_sparse:
+            moments = objective.mean[self.column], objective.squares[self.column]
+            # One-hot data is singular, which float32 would blur; it would also save nothing here.
+            lines = objective.gram, self.column, self.output
+            return FactoredHessian.of(*lines, *moments, True), profile
+        columns, slot = np.unique(self.column, return_inverse=True)
+        gram = objective.gram.take(columns, axis=0).take(columns, axis=1).astype(dtype, copy=False)
+        return FactoredHessian.of_gram(gram, slot, self.output), profile
 
 
 def quadratic_loss(null_loss: float, linear: Floats, coefs: Floats, pull: Floats) -> Floats:
@@ -173,18 +179,24 @@ class RowsRestriction(Restriction):
 
     def evaluate(self, coefs: Floats, intercepts: Floats) -> Point:
         objective, count = self.objective, len(coefs)
-        vectors = count * objective.outputs
         if objective.outputs > 1:
             grid = np.zeros((count, objective.outputs * len(self.column)))
             grid[:, self.position] = coefs
-            coefs = grid.reshape(vectors, len(self.column))
+            coefs = grid.reshape(count * objective.outputs, len(self.column))
         eta = self.columns.combine(coefs).reshape(count, objective.outputs, -1)
         if objective.has_intercept:
             eta += intercepts[:, :, None]
         if objective.offset is not None:
             eta += objective.offset
-        loss, residual, pearson = objective.family.evaluate(eta)
-        pull = self.columns.correlate(residual.reshape(vectors, -1)).reshape(count, -1)
+        return self.point(eta, objective.family.evaluate(eta))
+
+    def point(self, eta: Floats, evaluation: Evaluation) -> Point:
+        objective, (count, outputs, _), (loss, residual, pearson) = (
+            self.objective,
+            eta.shape,
+            evaluation,
+        )
+        pull = self.columns.correlate(residual.reshape(count * outputs, -1)).reshape(count, -1)
         if objective.outputs > 1:
             pull = pull.take(self.position, axis=1)
         intercept_pull = residual.sum(axis=2) * objective.has_intercept
@@ -210,23 +222,25 @@ class RowsRestriction(Restriction):
         return Curvature(curvature.diagonal + floor, curvature.coupling, surrogate)
 
     def dense_hessian(self, eta: Floats | None, which: Ints) -> tuple[Floats, Profile]:
-        return self._dense_hessian(self._curvature(eta), which)
+        return self._dense_hessian(self._curvature(eta), which, float)
 
-    def _dense_hessian(self, curvature: Curvature, which: Ints) -> tuple[Floats, Profile]:
+    def _dense_hessian(
+        self, curvature: Curvature, which: Ints, dtype: DTypeLike
+    ) -> tuple[Floats, Profile]:
         objective, slot, output = self.objective, self.slot[which], self.output[which]
         diagonal, coupling, _ = curvature
         whole = objective.outputs == 1 and len(which) == len(self.slot)
         columns = self.columns if whole else self.columns.pick(slot)
         if objective.outputs == 1:
-            hessian = columns.gram(diagonal[0])
+            hessian = columns.gram(diagonal[0], dtype)
         else:
-            hessian = np.zeros((len(which), len(which)))
+            hessian = np.zeros((len(which), len(which)), dtype)
             for k in np.unique(output):
                 own = np.flatnonzero(output == k)
-                hessian[np.ix_(own, own)] = columns.pick(own).gram(diagonal[k])
-        least = 1e-15 * hessian.diagonal()
+                hessian[np.ix_(own, own)] = columns.pick(own).gram(diagonal[k], dtype)
+        least = 4 * np.finfo(hessian.dtype).eps * hessian.diagonal()
         if coupling is not None:
-            coupled = coupling(columns.dense(), output)
+            coupled = coupling(columns.dense(), output).astype(dtype, copy=False)
             hessian -= self_products(coupled)
         profile = Profile.none(objective.outputs, len(which))
         if objective.has_intercept:
@@ -240,24 +254,26 @@ class RowsRestriction(Restriction):
                 own = np.diag(diagonal.sum(axis=1)) - ones @ ones.T
                 inverse = np.linalg.inv(own + own.diagonal().mean())
             profile = Profile(inverse, inverse @ cross)
-            hessian -= cross.T @ profile.shift
+            hessian -= np.dot(cross.T.astype(dtype), profile.shift.astype(dtype))
         np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), least))
         return hessian, profile
 
-    def factored_hessian(self, eta: Floats | None) -> tuple[FactoredHessian, Profile]:
+    def factored_hessian(
+        self, eta: Floats | None, dtype: DTypeLike
+    ) -> tuple[FactoredHessian, Profile]:
         objective, curvature = self.objective, self._curvature(eta)
         size = len(self.column if objective.is_quadratic else self.slot)
         if self._gram_is_cheaper(size, curvature.coupling is not None):
             if objective.is_quadratic:
-                gram = self.columns.gram(objective.family.weights)
-                parts = gram, gram.diagonal(), np.zeros(size), self.slot, self.output
+                gram = self.columns.gram(objective.family.weights, dtype)
                 profile = Profile.none(objective.outputs, len(self.slot))
-                return FactoredHessian.of_gram(*parts), profile
-            matrix, profile = self._dense_hessian(curvature, np.arange(size))
-            return FactoredHessian.of_matrix(matrix), profile
+                return FactoredHessian.of_gram(gram, self.slot, self.output), profile
+            every = np.arange(size)
+            matrix, profile = self._dense_hessian(curvature, every, dtype)
+            return FactoredHessian.of_gram(matrix, every, 0 * every), profile
         weights = curvature.diagonal if curvature.surrogate is None else curvature.surrogate
         profiled = objective.has_intercept or objective.family.shift_invariant
-        parts = self.columns, weights, self.slot, self.output, profiled
+        parts = self.columns, weights, self.slot, self.output, profiled, dtype
         return FactoredHessian.of_columns(*parts)
 
     def _gram_is_cheaper(self, size: int, is_coupled: bool) -> bool:
@@ -266,7 +282,7 @@ class RowsRestriction(Restriction):
         entries = self.columns.values.size * len(self.slot) / len(self.column)
         by_rows = sweeps * entries * (4 if is_coupled else 1)
         if self.objective.is_sparse:
-            forming = 5 * entries**2 / n + is_coupled * size * n * (10 + size / 35)
+            forming = 5 * entries**2 / n + is_coupled * size * n * (10 + size / 70)
         else:
-            forming = size * size * n / 35
+            forming = size * size * n / 70
         return forming + sweeps * 0.4 * size * len(self.slot) < by_rows

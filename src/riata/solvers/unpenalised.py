@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from riata.families.base import Evaluation
 from riata.penalties.penalty import Terms
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.threads import checkpoint
-from riata.solvers.active_set import ActiveSet
-from riata.solvers.objectives import Objective, Point, Restriction
+from riata.solvers.active_set import least_within
+from riata.solvers.objectives import Objective, Point, Restriction, RowsRestriction
 
 MOST_UNPENALISED = 5000
 _MOST_STEPS = 200
@@ -43,6 +44,9 @@ def settle(
     allow_separation: bool,
 ) -> Iterate:
     """Minimise the loss over the intercepts and the variables `free`, holding the others."""
+    if not len(free):
+        assert isinstance(local, RowsRestriction)
+        return _settle_intercepts(local, terms, current)
     flat_steps, hessian = 0, None
     lower, upper, norm = terms.lower[free], terms.upper[free], terms.norm[free]
     previous = np.inf
@@ -63,15 +67,9 @@ def settle(
             if hessian is None or not objective.is_quadratic:
                 eta = None if point.eta is None else point.eta[lane]
                 hessian, profile = local.dense_hessian(eta, free)
-            if len(free):
-                nothing = np.zeros(len(free))
-                room = lower - held[lane], upper - held[lane]
-                box = Terms(np.arange(len(free) + 1), nothing, nothing, *room, norm)
-                linear = profile.pull(pull[lane], point.intercept_pull[lane])[None]
-                solver = ActiveSet(nothing, len(free))
-                step[lane, free] = solver.solve(
-                    hessian, linear, box, np.zeros(1), noise[lane] / 16, 0.0, 100 * len(free)
-                )
+            room = lower - held[lane], upper - held[lane]
+            linear = profile.pull(pull[lane], point.intercept_pull[lane])
+            step[lane, free] = least_within(hessian, linear, *room, norm, noise[lane] / 16)
             intercept_step[lane] = profile.intercept_step(
                 step[lane, free], point.intercept_pull[lane]
             )
@@ -87,6 +85,28 @@ def settle(
             if flat_steps == 4:
                 raise SeparationError
     return current
+
+
+def _settle_intercepts(local: RowsRestriction, terms: Terms, current: Iterate) -> Iterate:
+    """The usual case, which needs no product with the columns until the end."""
+    family, (coefs, intercepts, point) = local.objective.family, current
+    assert point.eta is not None
+    eta, found = point.eta, Evaluation(point.loss, point.evidence, point.pearson)
+    noise, reach = local.objective.noise(coefs, intercepts, terms.norm), np.full(len(eta), 4.0)
+    for _ in range(_MOST_STEPS):
+        if (np.abs(found.residual.sum(axis=2)) <= noise[:, None]).all():
+            break
+        step = family.intercept_steps(found.residual)
+        length = np.abs(step).max(axis=1)
+        step *= (reach / np.maximum(length, reach))[:, None]
+        shifted = eta + step[:, :, None]
+        trial = family.evaluate(shifted)
+        worse = trial.loss > found.loss * (1 + 1e-12) + 16 * noise
+        if worse.any():
+            reach[worse] = np.minimum(reach, length)[worse] / 4
+        else:
+            eta, found, intercepts = shifted, trial, intercepts + step
+    return current if eta is point.eta else Iterate(coefs, intercepts, local.point(eta, found))
 
 
 def _search_line(

@@ -1,0 +1,122 @@
+"""The quadratic model of the loss at one point, and the choice of a solver to minimise it."""
+
+import numpy as np
+
+from riata.penalties.penalty import Terms
+from riata.runtime.arrays import EPSILON, Floats
+from riata.solvers.active_set import ActiveSet
+from riata.solvers.curvature import sharing
+from riata.solvers.descent import Descent
+from riata.solvers.hessians import FactoredHessian
+from riata.solvers.objectives import Objective, Restriction
+from riata.solvers.unpenalised import Iterate
+
+_ALWAYS_EXACT = 160  # Working sets up to this size go straight to the active-set method.
+_LARGEST_EXACT = 5000
+_SINGLE_RANGE = 1e6  # Products of a few numbers within this factor of 1 stay inside float32.
+
+
+class Experience:
+    """What the models of one path learn of its data."""
+
+    def __init__(self) -> None:
+        self.is_ill_conditioned = False
+        self.measured_size, self.measured_sharing = 0, 0.0
+
+    def sharing(self, hessian: FactoredHessian) -> float:
+        """It changes slowly along the path, so it is measured only as the working set doubles."""
+        if len(hessian.diagonal) >= 2 * self.measured_size:
+            self.measured_size, self.measured_sharing = len(hessian.diagonal), sharing(hessian)
+        return self.measured_sharing
+
+    def escalate(self) -> bool:
+        """Ask for float64 and an exact solver from here on. False if that was done before."""
+        was_calm, self.is_ill_conditioned = not self.is_ill_conditioned, True
+        return was_calm
+
+
+class Model:
+    def __init__(
+        self,
+        objective: Objective,
+        local: Restriction,
+        terms: Terms,
+        current: Iterate,
+        lane: int,
+        experience: Experience,
+    ) -> None:
+        self.objective, self.local, self.terms, self.experience = (
+            objective,
+            local,
+            terms,
+            experience,
+        )
+        self.lane, self.steps = lane, 0
+        self.eta = None if current.point.eta is None else current.point.eta[lane].copy()
+        self._prepare(current.coefs[0])
+
+    def _prepare(self, start: Floats) -> None:
+        terms, size, is_hard = self.terms, len(start), self.experience.is_ill_conditioned
+        self.descent: Descent | None = None
+        if terms.is_elementwise:
+            is_exact = size <= (_LARGEST_EXACT if is_hard else _ALWAYS_EXACT)
+        else:
+            is_exact = is_hard and size <= _LARGEST_EXACT and np.isinf(terms[3:5]).all()
+        if is_exact:
+            self.hessian, self.profile = self.local.dense_hessian(self.eta, np.arange(size))
+            self.active = ActiveSet(start, size) if terms.is_elementwise else None
+            return
+        sizes = terms.norm.min(), terms.norm.max(), self.objective.magnitude
+        is_single = not is_hard and all(1 / _SINGLE_RANGE < it < _SINGLE_RANGE for it in sizes)
+        factored, self.profile = self.local.factored_hessian(self.eta, "f" if is_single else "d")
+        self.descent = Descent(factored, terms, self.experience.sharing(factored))
+
+    def is_stale(self, current: Iterate, is_new_batch: bool) -> bool:
+        if self.objective.is_quadratic:
+            return False
+        eta = current.point.eta
+        assert eta is not None
+        if is_new_batch:
+            self.lane, self.steps = len(eta) // 2, 0
+        drift = (eta[self.lane] - self.eta).ravel()
+        return self.steps >= 10 or drift @ drift > (0.002 if is_new_batch else 0.1) * len(drift)
+
+    def minimise(
+        self, current: Iterate, alphas: Floats, target: Floats, tol: float, budget: int
+    ) -> tuple[Floats, Floats, int]:
+        """The coefficients and intercepts that minimise the model, and the sweeps spent."""
+        coefs, intercepts, point = current
+        best, sweeps = coefs, 1
+        self.steps += 1
+        if self.descent is not None:
+            # Descent may spend what an exact method would cost, and then gives way to it.
+            size, per_cube = coefs.shape[1], 0.25 if self.terms.is_elementwise else 1
+            worth = 300 + int(size * size * (size * per_cube + 100) / self.descent.cost_of_sweep)
+            allowed = budget if self.experience.is_ill_conditioned else min(budget, worth, 5000)
+            forcing = 0.0 if self.objective.is_quadratic else 0.03
+            pull = self.profile.pull(point.pull, point.intercept_pull)
+            best, sweeps = self.descent.solve(pull, coefs, alphas, target, forcing, allowed)
+            if sweeps == allowed < budget:
+                self.experience.escalate()
+                self._prepare(best[0])
+        if self.descent is None:
+            linear = self.profile.pull(point.pull, point.intercept_pull) + coefs @ self.hessian
+            best = self._solve_exactly(linear, best, alphas, target, tol, budget)
+        if self.objective.has_intercept:
+            intercepts = intercepts + self.profile.intercept_step(
+                best - coefs, point.intercept_pull
+            )
+        return best, intercepts, sweeps
+
+    def _solve_exactly(
+        self, linear: Floats, start: Floats, alphas: Floats, target: Floats, tol: float, budget: int
+    ) -> Floats:
+        if self.active is None:
+            from riata.solvers.group_newton import minimise_groups  # It loads scipy.linalg.
+
+            lanes = zip(linear, alphas, start, target / alphas / 4, strict=True)
+            return np.array([minimise_groups(self.hessian, self.terms, *lane) for lane in lanes])
+        order = slice(None, None, 1 if self.steps % 2 else -1)  # Start where the factor stands.
+        problem = self.hessian, linear[order].copy(), self.terms, alphas[order].copy()
+        noise = 2 * EPSILON * self.objective.magnitude
+        return self.active.solve(*problem, noise, tol, budget)[order].copy()
