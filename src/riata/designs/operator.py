@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from riata.designs.base import BLOCK_ENTRIES, Design, Moments
 from riata.designs.columns import Columns
@@ -72,7 +73,7 @@ class OperatorDesign(Design):
                 "Pass standardize=False, with any known column spreads as penalty_factor."
             )
         elif n < p:
-            for row in np.flatnonzero(weights):
+            for row in np.flatnonzero(weights).tolist():
                 variance += weights[row] * (self.row(row) - mean) ** 2
         else:
             for part, block in self._centred(mean).blocks():
@@ -149,11 +150,11 @@ class OperatorColumns(NamedTuple):
             part = np.arange(start, min(start + length, len(self.columns)))
             yield part, self.pick(part).dense()
 
-    def gram(self, weights: Floats) -> Floats:
+    def gram(self, weights: Floats, dtype: DTypeLike = float) -> Floats:
         gram = np.empty((len(self.columns), len(self.columns)))
         for part, block in self.blocks():
             gram[part] = self.correlate(block * weights)
-        return (gram + gram.T) / 2
+        return ((gram + gram.T) / 2).astype(dtype, copy=False)
 
 
 def _products(apply: Any, vectors: Floats, length: int) -> Floats:
