@@ -45,7 +45,7 @@ def shortfalls(matrix, X, y, options):
 @pytest.mark.parametrize("mix", MIXES)
 def test_gap_bounds_the_shortfall(mix, family):
     found = []
-    for n, p in [(80, 12), (40, 180)]:
+    for n, p in [(80, 12), (40, 180), (60, 40)]:
         X, y = simulate(n, p, family)
         found += shortfalls(X, X, y, {"family": family} | MIXES[mix](p))
     assert max(found) > 1e-5, "no fit was stopped early enough to test the bound"

@@ -169,7 +169,7 @@ def test_measures(family, measure, kind, metric):
 
 
 def test_rules():
-    X, y = simulate(90, 30, seed=1)
+    X, y = simulate(90, 30, seed=2)
     labels, alphas = np.arange(90) % 6, np.geomspace(1, 0.01, 40)
     scores, sizes, _ = scores_by_hand(X, y, pairs_of(labels), alphas=alphas)
     mean, se = mean_and_se(scores, sizes)

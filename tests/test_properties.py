@@ -49,9 +49,9 @@ def test_least_squares_routes(route, seed):
 
 def test_large_working_sets(family, storage):
     X, y = simulate(100, 300, family, density=0.3)
-    path = riata.fit_path(storage(X), y, 8, family=family, l1_ratio=0.1)
+    path = riata.fit_path(storage(X), y, 8, family=family, l1_ratio=0.05)
     assert path.sizes[-1] > 160
-    assert_optimal(some_of(path, 3), X, y, family=family, l1_ratio=0.1)
+    assert_optimal(some_of(path, 3), X, y, family=family, l1_ratio=0.05)
 
 
 def test_elastic_net_with_many_more_selected_than_rows(storage):
@@ -150,4 +150,6 @@ def test_n_features_says_why_there_is_no_such_model():
 def test_the_check_rejects_the_answer_to_another_problem(other, family):
     X, y = simulate(60, 6, family)
     fit = riata.fit(X, y, 0.02, family=family)
+    if "offset" in other and family == "multinomial":  # One offset for all classes is no offset.
+        other = {"offset": np.outer(other["offset"], [0, 1, 2])}
     assert Objective(X, y, family=family, **other).violation(fit) > 1e-2

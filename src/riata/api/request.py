@@ -36,7 +36,7 @@ class Request(NamedTuple):
     def running(self) -> Iterator[None]:
         """X is checked by the pass that takes its moments, and searched only if that fails."""
         try:
-            with thread_budget(self.options["n_jobs"]):
+            with thread_budget(self.options["n_jobs"]), np.errstate(invalid="ignore"):
                 yield
         except UnusableColumnError as error:
             require_finite(self.task.design, self.encoding)

@@ -84,6 +84,7 @@ def cross_validate(
         positions, automatic = chosen.curve.choices(is_empty)
         rule = automatic if rule == "auto" else rule
         link = validator.held_out_link(chosen, positions[rule])
+        empty_link = validator.empty_link(task)
         path = as_path(request, chosen.problem, chosen.solution)
         best = path[positions[rule]]
 
@@ -91,7 +92,7 @@ def cross_validate(
     if chosen.best_is_at_edge:
         notes.append(_edge_note(chosen))
     result = path, best, chosen.curve, measure, rule, positions, link, by_l1_ratio, tuple(notes)
-    return CrossValidation(*result)
+    return CrossValidation(*result, empty_link)
 
 
 def _usable(folds: list[Fold], request: Request) -> tuple[list[Fold], list[str]]:

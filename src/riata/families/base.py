@@ -9,8 +9,10 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import EPSILON, Floats, Ints
 from riata.runtime.threads import parallel_ranges
+
+_MOST_STEPS = 200
 
 
 class Evaluation(NamedTuple):
@@ -75,8 +77,37 @@ class Family(ABC):
         return None
 
     def null_intercept(self, offset: Floats | None) -> Floats:
-        """The intercepts of the empty model, or a good start for them."""
+        """The intercepts of the empty model, or with an offset a good start for them."""
         return np.zeros(self.outputs)
+
+    def empty_model(self, offset: Floats | None) -> Floats:
+        """The intercepts that fit best beside the offset."""
+        start = self.null_intercept(offset)
+        if offset is None or self.is_quadratic or self.shift_invariant:
+            return start
+        eta = (start[:, None] + offset)[None]
+        noise = 16 * EPSILON * self.magnitude * (1 + np.abs(start).sum(keepdims=True))
+        return start + self.best_shift(eta, self.evaluate(eta), noise)[0][0]
+
+    def best_shift(
+        self, eta: Floats, found: Evaluation, noise: Floats
+    ) -> tuple[Floats, Floats, Evaluation]:
+        """The change of intercepts after which residuals sum to `noise` at most, and its result."""
+        shift, reach = np.zeros(eta.shape[:2]), np.full(len(eta), 4.0)
+        for _ in range(_MOST_STEPS):
+            if (np.abs(found.residual.sum(axis=2)) <= noise[:, None]).all():
+                break
+            step = self.intercept_steps(found.residual)
+            length = np.abs(step).max(axis=1)
+            step *= (reach / np.maximum(length, reach))[:, None]
+            shifted = eta + step[:, :, None]
+            trial = self.evaluate(shifted)
+            worse = trial.loss > found.loss * (1 + 1e-12) + 16 * noise
+            if worse.any():
+                reach[worse] = np.minimum(reach, length)[worse] / 4
+            else:
+                eta, found, shift = shifted, trial, shift + step
+        return shift, eta, found
 
     @abstractmethod
     def evaluate(self, eta: Floats) -> Evaluation: ...

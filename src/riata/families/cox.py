@@ -3,6 +3,7 @@
 Rows are taken from the latest time to the earliest, so that a sum over a risk set is a running sum.
 Each event has a denominator: its risk set, less a fraction of the events tied with it. The
 fractions of d tied events are 0, 1/d, ..., (d - 1)/d for Efron, and 0 for Breslow.
+Risks are measured from the highest predictor in each risk set, so none of the sums can underflow.
 """
 
 from functools import cached_property
@@ -15,6 +16,7 @@ from riata.families.poisson import Poisson
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compile import kernel, step
 from riata.runtime.elementary import exp
+from riata.runtime.threads import parallel_ranges
 
 _SMALLEST_EXPONENT = -650.0
 
@@ -28,6 +30,16 @@ class _Events(NamedTuple):
     fraction: Floats
     weight: Floats  # for each event, the mean weight of its tie
     first_faced: Ints  # for each row, the first event whose risk set holds it
+
+
+class _Risks(NamedTuple):
+    """At one predictor."""
+
+    level: Floats  # for each event, the highest predictor in its risk set
+    decay: Floats  # for each event, exp(the level of the one before less its own)
+    risk: Floats  # for each row, weight * exp(predictor less the level that it first faces)
+    denominator: Floats
+    expected: Floats  # for each row, its expected number of events
 
 
 def _concordance(family: "Cox", eta: Floats) -> Floats:
@@ -84,42 +96,44 @@ class Cox(Family):
         tied = np.bincount(events.tie, events.weight)[events.tie]
         return float(events.weight @ np.log(tied * (1 - events.fraction)))
 
-    def _risks(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
-        """For one predictor: weighted risks over the largest, denominators, and expected events."""
-        risk, expected = np.empty((2, len(eta)))
-        denominators = np.empty(len(self._events.rows))
-        _risks(eta, self.weights, *self._events, risk, denominators, expected)
-        return risk, denominators, expected
+    def _risks(self, eta: Floats) -> _Risks:
+        """For predictors of shape (alphas, n), each field has a row for each."""
+        level, decay, denominator = np.empty((3, len(eta), len(self._events.rows)))
+        found = _Risks(level, decay, np.empty_like(eta), denominator, np.empty_like(eta))
+
+        def fill(start: int, stop: int) -> None:
+            for at in range(start, stop):
+                _risks(eta[at], self.weights, *self._events, *(field[at] for field in found))
+
+        parallel_ranges(fill, len(eta), 40 * eta.size)
+        return found
 
     def evaluate(self, eta: Floats) -> Evaluation:
-        observed = self.weights * self.y[1]
-        risk, denominators = np.empty(eta.shape[2]), np.empty((len(eta), len(self._events.rows)))
-        expected = np.empty_like(eta)
-        for link, *found in zip(eta[:, 0], denominators, expected[:, 0], strict=True):
-            _risks(link, self.weights, *self._events, risk, *found)
-        links = eta[:, 0] @ observed - eta[:, 0].max(axis=1) * observed.sum()
-        loss = np.log(denominators) @ self._events.weight - links - self._saturated
-        residual = np.subtract(observed, expected, out=expected)
-        return Evaluation(np.maximum(loss, 0), residual, np.full(len(eta), np.inf))
+        events, risks = self._events, self._risks(eta[:, 0])
+        behind = (risks.level - eta[:, 0].take(events.rows, axis=1)) @ self.weights[events.rows]
+        loss = np.log(risks.denominator) @ events.weight + behind - self._saturated
+        residual = np.subtract(self.weights * self.y[1], risks.expected, out=risks.expected)
+        return Evaluation(np.maximum(loss, 0), residual[:, None], np.full(len(eta), np.inf))
 
     def curvature(self, eta: Floats) -> Curvature:
-        risk, denominators, expected = self._risks(eta[0])
+        _, decay, risk, denominator, expected = (field[0] for field in self._risks(eta))
         events = self._events
-        scale = np.sqrt(events.weight) / denominators
+        scale = np.sqrt(events.weight) / denominator
 
         def coupling(columns: Floats, outputs: Ints) -> Floats:
             coupled = np.empty((len(columns), len(scale)), columns.dtype)
-            _couple(columns, risk, scale, *events[:3], events.fraction, coupled)
+            _couple(columns, risk, decay, scale, *events[:3], events.fraction, coupled)
             return coupled
 
         return Curvature(expected[None], coupling)
 
     def baseline(self, eta: Floats) -> tuple[Floats, Floats]:
         """The event times, and the log of the cumulative hazard there for a predictor of 0."""
-        events = self._events
-        hazard = np.bincount(events.tie, events.weight / self._risks(eta[0])[1])
+        events, risks = self._events, self._risks(eta)
+        hazard = np.bincount(events.tie, events.weight / risks.denominator[0])
+        log_hazard = np.log(hazard) - risks.level[0, events.tie_starts]
         times = self.y[0, events.rows[events.tie_starts]]
-        return times[::-1], np.log(hazard[::-1].cumsum()) - eta.max()
+        return times[::-1], np.logaddexp.accumulate(log_hazard[::-1])
 
     @staticmethod
     def mean(eta: Floats) -> Floats:
@@ -133,13 +147,20 @@ class BreslowCox(Cox):
 
 @step
 def _over_risk_sets(
-    values: Floats, order: Ints, rows: Ints, last_at_risk: Ints, fraction: Floats, sums: Floats
+    values: Floats,
+    decay: Floats,
+    order: Ints,
+    rows: Ints,
+    last_at_risk: Ints,
+    fraction: Floats,
+    sums: Floats,
 ) -> None:
     """For each event, the sum of the values in its denominator."""
     running = tied = 0.0
     entered = 0
     for event in range(len(rows)):
         if entered <= last_at_risk[event]:
+            running *= decay[event]
             for at in range(entered, last_at_risk[event] + 1):
                 running += values[np.uintp(order[at])]
             entered, tied, other = last_at_risk[event] + 1, 0.0, event
@@ -161,20 +182,32 @@ def _risks(
     fraction: Floats,
     weight: Floats,
     first_faced: Ints,
+    level: Floats,
+    decay: Floats,
     risk: Floats,
     denominators: Floats,
     expected: Floats,
 ) -> None:
-    highest = -np.inf
-    for link in eta:
-        highest = max(highest, link)
+    highest, entered = eta[order[0]], 0
     for i in range(len(eta)):
-        risk[i] = weights[i] * exp(max(eta[i] - highest, _SMALLEST_EXPONENT))
-    _over_risk_sets(risk, order, rows, last_at_risk, fraction, denominators)
+        risk[i] = _SMALLEST_EXPONENT  # It stays so for the rows that face no event.
+    for event in range(len(rows)):
+        before, end = highest, last_at_risk[event] + 1
+        for at in range(entered, end):
+            highest = max(highest, eta[np.uintp(order[at])])
+        for at in range(entered, end):
+            risk[np.uintp(order[at])] = eta[np.uintp(order[at])] - highest
+        level[event], entered = highest, end
+        decay[event] = np.exp(before - highest) if highest > before else 1.0
+    for i in range(len(eta)):
+        risk[i] = weights[i] * exp(max(risk[i], _SMALLEST_EXPONENT))
+    _over_risk_sets(risk, decay, order, rows, last_at_risk, fraction, denominators)
     cumulative, spared = np.zeros(len(rows) + 1), np.zeros(len(tie_starts))
+    earlier = 0.0
     for event in range(len(rows) - 1, -1, -1):
         hazard = weight[event] / denominators[event]
-        cumulative[event] = cumulative[event + 1] + hazard
+        cumulative[event] = earlier + hazard
+        earlier = cumulative[event] * decay[event]
         spared[tie[event]] += hazard * fraction[event]
     for i in range(len(eta)):
         expected[i] = risk[i] * cumulative[np.uintp(first_faced[i])]
@@ -186,6 +219,7 @@ def _risks(
 def _couple(
     columns: Floats,
     risk: Floats,
+    decay: Floats,
     scale: Floats,
     order: Ints,
     rows: Ints,
@@ -197,7 +231,7 @@ def _couple(
     for j in range(len(columns)):
         for i in range(len(risk)):
             values[i] = columns[j, i] * risk[i]
-        _over_risk_sets(values, order, rows, last_at_risk, fraction, sums)
+        _over_risk_sets(values, decay, order, rows, last_at_risk, fraction, sums)
         for event in range(len(rows)):
             coupled[j, event] = sums[event] * scale[event]
 

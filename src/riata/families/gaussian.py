@@ -13,6 +13,9 @@ class Gaussian(Family):
     measures: ClassVar = {"mse": SQUARED_ERROR, "deviance": SQUARED_ERROR, "mae": ABSOLUTE_ERROR}
     is_quadratic = True
 
+    def null_intercept(self, offset: Floats | None) -> Floats:
+        return (self.y if offset is None else self.y - offset) @ self.weights
+
     def evaluate(self, eta: Floats) -> Evaluation:
         error = self.y - eta
         residual = error * self.weights

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -124,7 +125,8 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
         finally:
             _share.threads, _share.cancellations = before
 
-    helpers = [_pool().submit(work) for _ in range(workers - 1)]
+    # The context holds NumPy's error state.
+    helpers = [_pool().submit(copy_context().run, work) for _ in range(workers - 1)]
     try:
         work()
         for helper in helpers:

@@ -111,8 +111,6 @@ class CrossValidator:
     def held_out_link(self, validated: Validated, position: int) -> Floats:
         """(outputs, n) predictors at one alpha: the mean of a row's folds, or else NaN."""
         task = validated.problem.task
-        total = np.zeros((task.family.outputs, task.design.shape[0]))
-        times = np.zeros(total.shape[1])
 
         def link(pair: tuple[Fold, FoldFit]) -> Floats:
             fold, (*_, kept) = pair
@@ -121,6 +119,26 @@ class CrossValidator:
             return kept[position]
 
         links = parallel_map(link, list(zip(self.folds, validated.fits, strict=True)))
+        return self._by_row(task, links)
+
+    def empty_link(self, task: Task) -> Floats:
+        """The same for the model that has only the intercept and the offset."""
+        family, offset = task.family, task.offset
+
+        def link(fold: Fold) -> Floats:
+            eta = np.zeros((family.outputs, len(fold.test)))
+            if task.fit_intercept:
+                weights = fold.training_weights(family.weights)
+                rows = np.arange(len(weights)) if offset is None else np.flatnonzero(weights)
+                trained = family.on_rows(rows, weights[rows])
+                eta += trained.empty_model(None if offset is None else offset[:, rows])[:, None]
+            return eta if offset is None else eta + offset[:, fold.test]
+
+        return self._by_row(task, parallel_map(link, self.folds))
+
+    def _by_row(self, task: Task, links: list[Floats]) -> Floats:
+        total = np.zeros((task.family.outputs, task.design.shape[0]))
+        times = np.zeros(total.shape[1])
         for fold, eta in zip(self.folds, links, strict=True):
             total[:, fold.test] += eta
             times[fold.test] += 1

@@ -13,7 +13,7 @@ from riata.solvers.problem import Problem
 def top_alpha(problem: Problem, limits: Limits) -> float:
     """The smallest alpha at which no penalised column is in the model, ignoring bounds."""
     objective, penalty, pull = problem.objective, problem.penalty, problem.null_pull
-    if len(penalty.free) or (objective.has_intercept and problem.task.offset is not None):
+    if len(penalty.free):
         reach = np.where(penalty.lower < penalty.upper, np.inf, 0.0)
         unbounded = replace(penalty, lower=-reach, upper=reach)
         solver = Newton(objective, problem.null_intercepts, unbounded, limits)

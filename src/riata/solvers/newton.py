@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from riata.penalties.penalty import Penalty, Terms
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.lanes import LANES
 from riata.runtime.threads import checkpoint
 from riata.solvers.anderson import Anderson
@@ -52,10 +52,15 @@ class Newton:
             )
         coefs, intercepts = self._start(variables, terms, alphas, previous)
         current = Iterate(coefs, intercepts, local.evaluate(coefs, intercepts))
+        converged = True
+        if len(free) == len(variables) or (len(free) and previous is None):
+            current = self._settle(local, terms, free, current)
         if len(free) < len(variables):
-            current, converged = self._iterate(local, terms, alphas, free, current)
-        else:
-            current, converged = self._settle(local, terms, free, current), True
+            start, found = current, self._certify(terms, alphas, current)
+            current, converged = self._iterate(local, terms, alphas, free, start, found)
+            # An exact start is kept: at the top alpha, steps would add coefficients of 1e-17.
+            is_exact = self._is_exact(terms, start, found)
+            current = current.with_lanes_of(start, is_exact) if is_exact.any() else current
         coefs, intercepts, point = current
         solution = coefs, intercepts, point.loss, point.pearson, local.pull_on_all(point)
         return Batch(alphas, blocks, variables, terms, *solution, not converged)
@@ -90,19 +95,32 @@ class Newton:
         fit = point.pull, point.loss, point.pearson
         return certify(terms, alphas, coefs, *fit, noise, self.objective.null_loss)
 
+    def _is_exact(self, terms: Terms, current: Iterate, found: Certificate) -> Bools:
+        is_exact = (found.violation <= 1e-11) & (found.gap <= self.limits.tol)
+        if is_exact.any():
+            drift = np.maximum(found.free_pull, np.abs(current.point.intercept_pull).max(axis=1))
+            is_exact &= drift <= 16 * self.objective.noise(*current[:2], terms.norm)
+        return is_exact
+
     def _iterate(
-        self, local: Restriction, terms: Terms, alphas: Floats, free: Ints, current: Iterate
+        self,
+        local: Restriction,
+        terms: Terms,
+        alphas: Floats,
+        free: Ints,
+        current: Iterate,
+        found: Certificate,
     ) -> tuple[Iterate, bool]:
-        tol, budget = self.limits.tol, self.limits.max_iter
-        objective, found = self.objective, self._certify(terms, alphas, current)
+        objective, tol, budget = self.objective, self.limits.tol, self.limits.max_iter
         anderson, is_settled = None, False
+        loosest = tol**0.5 / 2
         caution, best, idle = 1.0, np.inf, 0
         while True:
             checkpoint()
             if anderson is None or idle:
                 allowed = _allowed_violation(found, current, tol)
             # With a ridge term the gap is small long before the coefficients are right.
-            distance = np.maximum(found.gap * (1 / tol), found.violation / (30 * allowed))
+            distance = np.maximum(found.gap * (1 / tol), found.violation / np.minimum(30 * allowed, loosest))
             farthest = distance.max()
             if farthest <= 1 and (anderson is not None or not found.gap.any()):
                 settled = current if is_settled else self._settle(local, terms, free, current)

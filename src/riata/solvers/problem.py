@@ -101,7 +101,7 @@ def from_rows(task: Task) -> Problem:
             response_mean, response = origin[:, 0] + shift, response - origin - shift[:, None]
         family = type(family)(response, family.weights)
     elif has_intercept:
-        intercepts = family.null_intercept(offset)
+        intercepts = family.empty_model(offset)
     eta = intercepts[:, None] + (np.zeros(len(rows)) if offset is None else offset)
     loss, residual, _ = family.evaluate(eta[None])
 

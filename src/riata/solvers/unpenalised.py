@@ -3,13 +3,13 @@
 The certificate needs this: its dual point must be orthogonal to their columns.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from riata.families.base import Evaluation
 from riata.penalties.penalty import Terms
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.threads import checkpoint
 from riata.solvers.active_set import least_within
 from riata.solvers.objectives import Objective, Point, Restriction, RowsRestriction
@@ -33,6 +33,13 @@ class Iterate(NamedTuple):
     coefs: Floats
     intercepts: Floats
     point: Point
+
+    def with_lanes_of(self, other: "Iterate", lanes: Bools) -> "Iterate":
+        def mixed(own: Any, others: Any) -> Any:
+            return None if own is None else np.where(lanes, others.T, own.T).T.copy()
+
+        point = Point(*map(mixed, self.point, other.point))
+        return Iterate(*map(mixed, self[:2], other[:2]), point)
 
 
 def settle(
@@ -89,24 +96,12 @@ def settle(
 
 def _settle_intercepts(local: RowsRestriction, terms: Terms, current: Iterate) -> Iterate:
     """The usual case, which needs no product with the columns until the end."""
-    family, (coefs, intercepts, point) = local.objective.family, current
+    objective, (coefs, intercepts, point) = local.objective, current
     assert point.eta is not None
-    eta, found = point.eta, Evaluation(point.loss, point.evidence, point.pearson)
-    noise, reach = local.objective.noise(coefs, intercepts, terms.norm), np.full(len(eta), 4.0)
-    for _ in range(_MOST_STEPS):
-        if (np.abs(found.residual.sum(axis=2)) <= noise[:, None]).all():
-            break
-        step = family.intercept_steps(found.residual)
-        length = np.abs(step).max(axis=1)
-        step *= (reach / np.maximum(length, reach))[:, None]
-        shifted = eta + step[:, :, None]
-        trial = family.evaluate(shifted)
-        worse = trial.loss > found.loss * (1 + 1e-12) + 16 * noise
-        if worse.any():
-            reach[worse] = np.minimum(reach, length)[worse] / 4
-        else:
-            eta, found, intercepts = shifted, trial, intercepts + step
-    return current if eta is point.eta else Iterate(coefs, intercepts, local.point(eta, found))
+    found = Evaluation(point.loss, point.evidence, point.pearson)
+    noise = objective.noise(coefs, intercepts, terms.norm)
+    shift, eta, found = objective.family.best_shift(point.eta, found, noise)
+    return Iterate(coefs, intercepts + shift, local.point(eta, found)) if shift.any() else current
 
 
 def _search_line(
