@@ -19,7 +19,9 @@ class Certificate(NamedTuple):
 
     gap: Floats
     objective: Floats
-    violation: Floats  # the worst breach of a block's optimality condition, over its threshold
+    # The worst breach of a block's optimality condition, over its threshold. Ridge has none, and
+    # takes the largest pull instead.
+    violation: Floats
     free_pull: Floats  # the largest gradient of an unpenalised variable, over its column's norm
 
 
@@ -75,7 +77,7 @@ def _certify(
             for v in range(len(norm)):
                 X[v, slot], pulls[v, slot] = coefs[a, v], pull[a, v]
         alpha, fit, curved = load(scalars, 0), load(scalars, 1), load(scalars, 2)
-        penalty = aligned = violation = free_pull = zero
+        penalty = aligned = violation = free_pull = ridge_error = ridge_force = zero
         # Blocks without a ridge term must be feasible; the others may be, or may pay a conjugate.
         required = feasible = load(scalars, 4)
         for block in range(len(l1)):
@@ -109,6 +111,8 @@ def _certify(
             if l1[block] > 0:
                 breach = if_positive(length, error, size - kink) * (1 / l1[block])
                 violation = max(violation, breach)
+            else:
+                ridge_error, ridge_force = max(ridge_error, error), max(ridge_force, size)
             share = if_positive(size - kink, kink / size, 1.0)
             feasible = min(feasible, share)
             required = min(required, if_positive(ridge, 1.0, share))
@@ -124,7 +128,8 @@ def _certify(
         relative = if_positive(zero - gap, 0.0, gap) / max(fit + penalty, least_divisor)
         store(scalars, 0, relative if least_divisor > 0 else zero)
         store(scalars, 1, fit + penalty)
-        store(scalars, 2, if_positive(alpha, violation / alpha, 0.0))
+        violation = if_positive(alpha, violation / alpha, 0.0)
+        store(scalars, 2, if_positive(ridge_force, ridge_error / ridge_force, violation))
         store(scalars, 3, free_pull)
         for row in range(len(found)):
             for slot in range(min(LANES, len(alphas) - base)):

@@ -20,6 +20,7 @@ from riata.solvers.objectives import Objective, Restriction
 from riata.solvers.unpenalised import MOST_UNPENALISED, Iterate, settle
 
 _PATIENCE = 25  # Newton steps without progress before rounding is taken to be the limit.
+_SLOW = 60  # So many steps on one batch show that a stand-in for the Hessian is too poor.
 
 
 class Newton:
@@ -114,7 +115,7 @@ class Newton:
         objective, tol, budget = self.objective, self.limits.tol, self.limits.max_iter
         anderson, is_settled = None, False
         loosest = tol**0.5 / 2
-        caution, best, idle = 1.0, np.inf, 0
+        caution, best, idle, steps = 1.0, np.inf, 0, 0
         while True:
             checkpoint()
             if anderson is None or idle:
@@ -130,10 +131,11 @@ class Newton:
                 continue
             score = (np.log(np.maximum(distance, 1)) + 1e3 * np.log(found.objective + 1e-300)).sum()
             best, idle = (score, 0) if score < best - 0.01 else (best, idle + 1)
-            if budget <= 0 or (idle > _PATIENCE and not self.experience.escalate()):
+            steps += 1
+            if (idle > _PATIENCE or steps == _SLOW) and self.experience.escalate():
+                self.model, best, idle = None, np.inf, 0
+            if budget <= 0 or idle > _PATIENCE:
                 return self._settle(local, terms, free, current), bool(found.gap.max() <= tol)
-            if idle > _PATIENCE:
-                self.model, best = None, np.inf
 
             if self.model is None or self.model.is_stale(current, anderson is None):
                 unfinished = np.flatnonzero(distance >= min(farthest, 1))

@@ -87,7 +87,7 @@ def settle(
             assert current.point.eta is not None
             gain = np.vecdot(step, point.pull) + np.vecdot(intercept_step, point.intercept_pull)
             moved = np.ptp(current.point.eta - point.eta, axis=(1, 2))
-            is_flat = (gain < 1e-8 * objective.null_loss) & (moved > 0.1)
+            is_flat = ((gain < 1e-8 * objective.null_loss) | (excess < 1e4)) & (moved > 0.1)
             flat_steps = flat_steps + 1 if is_flat.any() else 0
             if flat_steps == 4:
                 raise SeparationError
