@@ -52,8 +52,9 @@ def draw_geometry(ax: Axes | None, geometry: Geometry) -> Axes:
     _mark(ax, "least squares", centre, "black", "+")
 
     what = "standardised effect" if geometry.is_standardised else "coefficient"
-    for label, name in zip((ax.set_xlabel, ax.set_ylabel), geometry.names, strict=True):
-        label(f"{what} of {drawable(name, 40)}", **LITERAL)
+    across, up = (f"{what} of {drawable(name, 40)}" for name in geometry.names)
+    ax.set_xlabel(across, **LITERAL)
+    ax.set_ylabel(up, **LITERAL)
     ax.set_aspect("equal")
     plain_numbers(ax.xaxis, ax.yaxis)
     ax.legend(title=f"budget {number(budget, 3)}", fontsize="small", framealpha=0.95)

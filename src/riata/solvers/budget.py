@@ -45,9 +45,9 @@ def _solve(problem: Problem, budget: float, limits: Limits) -> Solution:
     precise = limits._replace(tol=limits.tol / 10)
     alphas = top_alpha(problem, limits) * np.logspace(0, -_DECADES, _DECADES * _STEPS_A_DECADE + 1)
     ends = first_crossing(trace(problem, alphas, precise), norms, budget)
-    if len(ends.alphas) == 1:
-        return ends if norms(ends)[0] >= budget else _unconstrained(problem, budget, limits, ends)
-    while True:
+    if len(ends.alphas) == 1 and norms(ends)[0] < budget:
+        ends = first_crossing([ends, *_unconstrained(problem, limits)], norms, budget)
+    while len(ends.alphas) > 1:
         blend = _blend(problem, ends, budget, limits)
         (high, low), estimate = ends.alphas, blend.alphas[0]
         # Where the path is curved, a chord's error is the square of its length.
@@ -62,6 +62,7 @@ def _solve(problem: Problem, budget: float, limits: Limits) -> Solution:
         inner = inner[(low < inner) & (inner < high)].copy()
         path = Solution.joined([ends.part(0, 1), *trace(problem, inner, precise), ends.part(1, 2)])
         ends = first_crossing([path], norms, budget)
+    return ends
 
 
 def l1_norms(problem: Problem, solution: Solution) -> Floats:
@@ -113,13 +114,12 @@ def _blend(problem: Problem, ends: Solution, budget: float, limits: Limits) -> S
     return Solution.of(problem, batch, _check(problem, batch, limits.tol, True)[0])
 
 
-def _unconstrained(problem: Problem, budget: float, limits: Limits, last: Solution) -> Solution:
-    """The fit at alpha = 0 if it is unique and within the budget. Else the path's end stands."""
+def _unconstrained(problem: Problem, limits: Limits) -> list[Solution]:
+    """The fit at alpha = 0, if that is unique and finite."""
     if len(problem.penalty.usable) >= min(len(problem.task.weighted_rows()), MOST_UNPENALISED):
-        return last
+        return []
+    exact = limits._replace(method=replace(limits.method, name="auto"))
     try:
-        exact = limits._replace(method=replace(limits.method, name="auto"))
-        [free] = trace(problem, np.zeros(1), exact)
+        return list(trace(problem, np.zeros(1), exact))
     except SeparationError:
-        return last
-    return free if l1_norms(problem, free)[0] <= budget * (1 + _NARROWEST) else last
+        return []

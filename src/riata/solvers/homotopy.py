@@ -8,6 +8,7 @@ tied variable, which Lawson and Hanson's method solves. Without ties that is one
 
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from riata.solvers import active_set
 from riata.solvers.active_set import _close_gaps, _forward, _new_factor, _remove, _update_pull
 
 _ROUNDING = 32 * EPSILON
-_TIE = 1e-12  # Events this close, relative to alpha, share a knot.
+TIE = 1e-12  # Events this close, relative to alpha, share a knot.
 _DEPENDENT = 1e-12  # The share of a column's diagonal below which its pivot counts as zero.
 _FADING = 1e-11  # A coefficient that ends the path this near its rest, relatively, is on it.
 _SIZE, _GAPS = range(2)
@@ -57,8 +58,8 @@ class Homotopy:
                 grown[: len(kept)] = kept
         alphas, knots = np.empty(most), np.empty((most, len(coefs)))
         penalty = terms.l1, terms.lower, terms.upper, terms.norm, self.keeps_signs
-        state = alpha, coefs.copy(), pull.copy(), *self.factor
-        count = _follow(hessian, *penalty, self.rank, self.magnitude, *state, stops, alphas, knots)
+        state: tuple[Any, ...] = alpha, coefs.copy(), pull.copy(), *self.factor, stops, alphas, knots
+        count = _follow(hessian, *penalty, self.rank, self.magnitude, *state)
         return alphas[:count], knots[:count]
 
 
@@ -159,9 +160,9 @@ def _follow(
                     continue
                 kink = l1[j] * (way if x[j] == 0 else 1.0 if x[j] > 0 else -1.0)
                 slack = way * (alpha * kink - pull[j])
-                if slack > noise * norm[j] + _TIE * alpha * l1[j]:
+                if slack > noise * norm[j] + TIE * alpha * l1[j]:
                     target = max(target, alpha * (abs(at_end) / (abs(at_end) + slack)))
-                elif abs(at_end) > keenest * norm[j] * (1 + _TIE):
+                elif abs(at_end) > keenest * norm[j] * (1 + TIE):
                     joined, heading, keenest = j, way, abs(at_end) / norm[j]
             if joined < 0:
                 break
@@ -189,6 +190,8 @@ def _follow(
                 beyond = (x[j] + alpha * d[j] - next_rest(j)) / d[j]
                 if beyond * abs(d[j]) * norm[j] > noise * (_FADING / _ROUNDING):
                     target = max(target, min(beyond, alpha))
+        if target <= stops[stop] * (1 + TIE):  # Or a feature would enter by rounding error.
+            target = stops[stop]
         fall = alpha - target
         near = noise * (1.0 if target > 0 else _FADING / _ROUNDING)
         for j in range(m):
@@ -198,7 +201,7 @@ def _follow(
             if d[j]:
                 rest = next_rest(j)
                 x[j] += fall * d[j]
-                if (rest - x[j]) / d[j] <= near / (norm[j] * abs(d[j])) + _TIE * target:
+                if (rest - x[j]) / d[j] <= near / (norm[j] * abs(d[j])) + TIE * target:
                     x[j], d[j], active[j] = rest, 0.0, 0
                     is_stale = is_knot = True
         alpha = target

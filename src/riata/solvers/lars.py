@@ -16,7 +16,7 @@ from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.threads import checkpoint
 from riata.solvers.batch import Batch, Limits
 from riata.solvers.certificate import certify
-from riata.solvers.homotopy import Homotopy
+from riata.solvers.homotopy import TIE, Homotopy
 from riata.solvers.objectives import (
     GramObjective,
     Point,
@@ -70,7 +70,8 @@ def trace_knots(
         coefs, pull = free.coefs[0], free.pull[0]
     nearness = penalty.scores(pull[None].copy())[0]
     is_pulled = nearness > _SETTLED * objective.magnitude * penalty.rounding
-    alpha = max(float(nearness.max(where=is_pulled, initial=0)), float(stops[0]))
+    top = float(nearness.max(where=is_pulled, initial=0))
+    alpha = top if top > stops[0] * (1 + TIE) else float(stops[0])
 
     gram, judge = _WorkingGram(problem), _Judge(problem, limits.tol)
     room, length, first = _LEAST_ROOM, _LONGEST_RUN // 2, 0

@@ -8,38 +8,37 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from riata.designs.operator import OperatorDesign
 from riata.penalties.penalty import Terms
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import EPSILON, Floats, Ints
 from riata.runtime.lanes import LANES
+from riata.solvers.active_set import ActiveSet
 from riata.solvers.batch import Batch, Limits
 from riata.solvers.certificate import Certificate, certify
-from riata.solvers.hessians import Profile
+from riata.solvers.hessians import FactoredHessian, Profile
 from riata.solvers.lars import trace_grid
-from riata.solvers.objectives import GramObjective, Point, Restriction, RowsRestriction
+from riata.solvers.objectives import Point, Restriction
 from riata.solvers.path import _trace, trace
-from riata.solvers.problem import Problem, from_rows
+from riata.solvers.problem import Problem
 from riata.solvers.proximal import Probe, ProximalGradient
 from riata.solvers.solution import Solution
-from riata.solvers.sweeps import GREEDIEST, CoordinateDescent, Quadratic
+from riata.solvers.sweeps import GREEDIEST, CoordinateDescent
 from riata.solvers.unpenalised import Iterate, settle
 
 _LARGEST_GRAM = 5000
-_GRAM_SIZE_AN_ALPHA = 256  # Up to this, sweeps on a Gram matrix repay forming it.
+_LARGEST_CROSSOVER = 2000
+_SLOW = 100  # This many epochs, and one more for each coefficient, mark a problem as ill-conditioned.
 _STEPS_A_CHECK = 4
 
 
 def trace_named(problem: Problem, alphas: Floats, limits: Limits) -> Iterator[Solution]:
     """As `path.trace`. On an operator, "auto" is FISTA."""
-    name, objective = limits.method.name, problem.objective
+    name = limits.method.name
     if name == "lars":
         yield from trace_grid(problem, alphas, limits)
         return
     kind = _Coordinates if name in ("cyclic", "random", "greedy") else _Gradients
-    if kind is _Coordinates and isinstance(objective, GramObjective) and objective.is_sparse:
-        problem = from_rows(problem.task)
     positive = np.count_nonzero(alphas)
     yield from _trace(problem, alphas[:positive], limits, kind(problem, limits))
     if positive < len(alphas):  # There is nothing to threshold, so the engine solves these.
@@ -51,7 +50,6 @@ class _WorkingSet(NamedTuple):
     local: Restriction
     terms: Terms
     free: Ints
-    alphas: int  # how many it is for
 
     def at(self, coefs: Floats, intercepts: Floats) -> Iterate:
         return Iterate(coefs, intercepts, self.local.evaluate(coefs, intercepts))
@@ -71,6 +69,8 @@ class _Named(ABC):
         self.is_operator = isinstance(problem.task.design, OperatorDesign)
         # A trace is of the method as textbooks give it, on all the columns.
         self.screens = self.method.epochs is None
+        self.rank = len(problem.task.weighted_rows()) - problem.task.fit_intercept
+        self.is_slow = False
 
     @abstractmethod
     def _improve(
@@ -85,7 +85,9 @@ class _Named(ABC):
         self.method.iterations -= 1  # The path counts this working set, but here epochs count.
         variables, terms = self.problem.penalty.restrict(blocks)
         free = np.flatnonzero(terms.per_variable(terms.l1 + terms.l2 == 0))
-        work = _WorkingSet(variables, self.objective.restrict(variables), terms, free, len(alphas))
+        work = _WorkingSet(variables, self.objective.restrict(variables), terms, free)
+        known: Floats
+        coefs: Floats
         if previous is None:
             known, coefs = np.array([np.inf]), np.zeros((1, len(variables)))
             intercepts = self.problem.null_intercepts[None]
@@ -112,7 +114,10 @@ class _Named(ABC):
         while True:
             current = start = self._settle(work, current)
             if self._distance(work, alpha, current) <= 1:
-                return current, True
+                size = np.count_nonzero(current.coefs)
+                self.is_slow |= bool(self.limits.max_iter - budget > _SLOW + size)
+                is_in_doubt = self.is_slow or size > self.rank
+                return self._cross_over(work, alpha, current) if is_in_doubt else current, True
             if budget <= 0 or is_stalled:
                 return current, bool(self._certify(work, alpha, current).gap[0] <= self.limits.tol)
             is_stalled = True
@@ -123,6 +128,31 @@ class _Named(ABC):
                 if self._distance(work, alpha, current) <= 1:
                     is_stalled = False
                     break
+
+    def _cross_over(self, work: _WorkingSet, alpha: float, current: Iterate) -> Iterate:
+        """Solve exactly among the variables that have been found, if that is no worse.
+
+        Where columns are nearly or wholly dependent, a small gap leaves the support in doubt: an
+        iterate spreads weight over neighbours that the solution does not use.
+        """
+        (coefs, intercepts, point), penalty = current, self.problem.penalty
+        if self.method.epochs is not None or penalty.l1_ratio < 1 or not work.terms.is_elementwise:
+            return current
+        near = np.flatnonzero((coefs != 0) | (np.abs(point.pull) >= 0.999 * alpha * work.terms.l1))
+        if not 0 < len(near) <= _LARGEST_CROSSOVER:
+            return current
+        hessian, profile = work.local.dense_hessian(_eta(current), near)
+        linear = profile.pull(point.pull[:, near], point.intercept_pull) + coefs[:, near] @ hessian
+        terms = work.terms
+        terms = Terms(np.arange(len(near) + 1), *(array[near] for array in terms[1:]))
+        accuracy = 2 * EPSILON * self.objective.magnitude, self.limits.tol, 100 * len(near)
+        exact = np.zeros_like(coefs)
+        exact[:, near] = ActiveSet(np.zeros(len(near)), len(near)).solve(
+            np.ascontiguousarray(hessian), linear, terms, np.array([alpha]), *accuracy
+        )
+        step = profile.intercept_step((exact - coefs)[:, near], point.intercept_pull)
+        found = self._settle(work, work.at(exact, intercepts + step))
+        return found if self._distance(work, alpha, found) <= 1 else current
 
     def _settle(self, work: _WorkingSet, current: Iterate) -> Iterate:
         """The gap is a bound only once the unpenalised variables are at their best."""
@@ -177,7 +207,7 @@ class _Coordinates(_Named):
         while epochs > 0:
             coefs, intercepts, point = current
             if self.model is None or self.model[0] is not work or not is_quadratic:
-                hessian, profile = self._hessian(work, None if point.eta is None else point.eta[0])
+                hessian, profile = self._hessian(work, _eta(current))
                 self.model = work, CoordinateDescent(hessian, work.terms, self._orders), profile
             _, descent, profile = self.model
             # Moves shrink about as the gap does.
@@ -201,46 +231,18 @@ class _Coordinates(_Named):
             epochs -= sweeps
             yield current, sweeps
 
-    def _hessian(self, work: _WorkingSet, eta: Floats | None) -> tuple[Quadratic, Profile]:
-        size, output = len(work.variables), work.variables // self.objective.p
-        if isinstance(work.local, RowsRestriction) and not self.is_operator:
-            assert eta is not None
-            curvature = work.local.objective.family.curvature(eta)
-            # Greedy order reads every slope at every step, and columns cannot express a coupling.
-            if self.method.name == "greedy" or curvature.coupling is not None:
-                largest = _LARGEST_GRAM
-            else:
-                entries = work.local.columns.values.size
-                uses = work.alphas if self.objective.is_quadratic else 1
-                largest = min(_GRAM_SIZE_AN_ALPHA * uses, int(2 * entries**0.5))
-            if size > largest:
-                return self._by_columns(work.local, curvature.diagonal, output)
-        matrix, profile = work.local.dense_hessian(eta, np.arange(size))
-        return Quadratic(matrix, True, output, np.zeros(size), matrix.diagonal().copy()), profile
-
-    def _by_columns(
-        self, local: RowsRestriction, weights: Floats, output: Ints
-    ) -> tuple[Quadratic, Profile]:
-        """For a Hessian that is diagonal in the rows, with `weights` of shape (outputs, n)."""
-        family, size = local.objective.family, len(output)
-        weights = weights + (not family.is_quadratic) * 1e-14 * family.magnitude * family.weights
-        roots, totals = np.sqrt(weights), weights.sum(axis=1)
-        stored = local.columns.values if len(weights) == 1 else local.columns.values[local.slot]
-        if isinstance(stored, np.ndarray):
-            lines = stored * roots[output if len(roots) > 1 else 0]
-            squares = np.vecdot(lines, lines)
-        else:
-            data = stored.data * roots[output.repeat(np.diff(stored.indptr)), stored.indices]
-            lines = sp.csr_array((data, stored.indices, stored.indptr), shape=stored.shape)
-            squares = lines.power(2).sum(axis=1)
-        mean, profile = np.zeros(size), Profile.none(len(weights), size)
-        if self.problem.task.fit_intercept or family.shift_invariant:
-            mean = (lines @ roots.T)[np.arange(size), output] / np.sqrt(totals[output])
-            shift = local.columns.correlate(weights)[output, local.slot] / totals[output]
-            profile.shift[output, np.arange(size)] = shift
-            np.fill_diagonal(profile.inverse, 1 / totals)
-        diagonal = np.maximum(squares - mean * mean, 1e-12 * squares)
-        return Quadratic(lines, False, output, mean, diagonal), profile
+    def _hessian(self, work: _WorkingSet, eta: Floats | None) -> tuple[FactoredHessian, Profile]:
+        every = np.arange(len(work.variables))
+        if self.is_operator and len(every) > _LARGEST_GRAM:
+            raise ValueError(
+                f"coordinate descent takes up to {_LARGEST_GRAM:,} columns of an operator at once, "
+                f"and this fit needs {len(every):,}. Use solver='fista'."
+            )
+        # Greedy order reads every slope at every step, and an operator has no columns to read.
+        if (self.is_operator or self.method.name == "greedy") and len(every) <= _LARGEST_GRAM:
+            matrix, profile = work.local.dense_hessian(eta, every)
+            return FactoredHessian.of_gram(matrix, every, 0 * every), profile
+        return work.local.factored_hessian(eta, float)
 
 
 class _Gradients(_Named):
@@ -296,6 +298,10 @@ class _Loss(NamedTuple):
         if self.is_quadratic:
             return now.pull + momentum * (now.pull - before.pull)
         return self.at(x).pull
+
+
+def _eta(current: Iterate) -> Floats | None:
+    return None if current.point.eta is None else current.point.eta[0]
 
 
 def _with_intercepts(terms: Terms, outputs: int) -> Terms:

@@ -53,11 +53,11 @@ class ProximalGradient:
             x = proximal_step(self.terms, alpha, self.stiffness * self.metric, base, pull)
             move = x - base
             weighted = move if self.weights is None else move * self.weights
-            length = weighted @ move
+            length = float(weighted @ move)
             if not length > 0 and base is now.x:
                 return
             new = smooth.at(x)
-            curvature = (pull - new.pull) @ move / length if length > 0 else 0.0
+            curvature = float((pull - new.pull) @ move) / length if length > 0 else 0.0
             if not curvature <= self.stiffness:
                 self.stiffness = max(1.25 * self.stiffness, min(10 * self.stiffness, curvature))
                 continue

@@ -77,6 +77,9 @@ class _Distance(NamedTuple):
         length = float(np.linalg.norm(residual)) if self.radius else 1.0
         return 1 - self.radius / length if length > self.radius else 0.0
 
+    def excess(self, residual: Floats) -> Floats:
+        return self.outside(residual) * residual
+
     def at(self, x: Floats) -> Probe[_Residual]:
         residual = self.target - self.system.forward(x)
         pull = self.system.adjoint(residual)
@@ -103,20 +106,21 @@ def pursue(system: System, noise: float, limits: Limits) -> Recovered:
     gain = np.linalg.norm(top) / np.linalg.norm(b)
     fista = ProximalGradient(terms, blocks, gain**2 / 2, accelerated=True)
     mu, radius = system.sizes(top).max() / _SHRINK, noise
-    x, shift = np.zeros(size), np.zeros(len(b))
+    x: Floats = np.zeros(size)
+    shift: Floats = np.zeros(len(b))
     bound, error, roughness, budget = 0.0, np.inf, _ROUGHEST, limits.max_iter
     while True:
         loss = _Distance(system, b + shift, radius)
         probe, steps, previous = loss.at(x), 0, error
         for steps, probe in enumerate(fista.iterates(loss, mu, probe), 1):  # noqa: B020
-            error = np.linalg.norm(loss.outside(probe.detail.vector) * probe.detail.vector - shift)
+            error = float(np.linalg.norm(loss.excess(probe.detail.vector) - shift))
             is_enough = fista.force <= roughness * fista.stiffness**0.5 * error
             if is_enough or steps == min(budget, _FIRST_LONGEST + limits.max_iter - budget):
                 break
         budget -= max(steps, 1)
         limits.method.iterations += steps
         x, residual = probe.x, probe.detail.vector - shift
-        shift = loss.outside(probe.detail.vector) * probe.detail.vector
+        shift = loss.excess(probe.detail.vector)
         bound = max(bound, system.lower_bound(noise, shift, probe.pull))
         spent, length = system.sizes(x).sum(), np.linalg.norm(residual)
         if budget <= 0 or (length <= allowed and spent - bound <= limits.tol * spent):

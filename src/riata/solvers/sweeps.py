@@ -1,15 +1,14 @@
 """Soft thresholding by blocks: one block at a time for coordinate descent, or all at once."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from riata.penalties.penalty import Terms
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compile import kernel, step
 from riata.runtime.threads import checkpoint
+from riata.solvers.hessians import FactoredHessian
 
 GREEDIEST = -1  # In an order: whichever block would move most.
 _WORK_PER_CALL = 1e8  # Bounds the wait for Ctrl-C.
@@ -18,35 +17,16 @@ _WORK_PER_CALL = 1e8  # Bounds the wait for Ctrl-C.
 Ordering = Callable[[int], Ints]
 
 
-class Quadratic(NamedTuple):
-    """A Hessian as one line a variable: its own row, or else the variable's weighted column.
-
-    With columns, H[a, b] = line[a] . line[b] - mean[a] mean[b] for variables of one output.
-    """
-
-    lines: Floats | sp.csr_array
-    is_gram: bool
-    output: Ints
-    mean: Floats
-    diagonal: Floats
-
-
 class CoordinateDescent:
     """Minimises d'Hd/2 - pull'd + alpha * penalty(start + d), by one block at a time."""
 
-    def __init__(self, hessian: Quadratic, terms: Terms, ordering: Ordering) -> None:
-        lines, is_gram, output, mean, self.curvature = hessian
-        self.terms, self.ordering = terms, ordering
-        count, width = lines.shape
-        if isinstance(lines, np.ndarray):
-            values, indices, ends = lines.ravel(), np.empty(0), np.arange(count + 1) * width
-        else:
-            values, indices, ends = lines.data, lines.indices, lines.indptr
-        arrays = values, indices.astype(np.uint32), ends.astype(np.uintp)
-        self.model = *arrays, is_gram, output * (not is_gram), mean
-        self.image_shape = 1 if is_gram else output.max() + 1, width + 1
-        self.cost_to_read = 10.0 * count + (0 if is_gram else len(values))
-        self.cost_of_sweep = self.cost_to_read + len(values)
+    def __init__(self, hessian: FactoredHessian, terms: Terms, ordering: Ordering) -> None:
+        self.hessian, self.terms, self.ordering = hessian, terms, ordering
+        self.curvature, output = hessian.diagonal, hessian.output.astype(np.intp)
+        entries = int(hessian.length.sum())
+        self.image_shape = output.max() + 1, hessian.width + 1
+        self.cost_to_read = 10.0 * len(output) + (0 if len(hessian.place) else entries)
+        self.cost_of_sweep = self.cost_to_read + entries
         if not terms.is_elementwise:  # The trace on each output bounds a block's Hessian.
             traces = np.zeros((len(terms.l1), output.max() + 1))
             np.add.at(traces, (terms.per_variable(np.arange(len(traces))), output), self.curvature)
@@ -57,7 +37,9 @@ class CoordinateDescent:
     ) -> tuple[Floats, int]:
         """Sweep until the largest move is `forcing` times that of the first sweep."""
         x, image, target = start.copy(), np.zeros(self.image_shape), np.array([0.0, forcing])
-        model = *self.model, self.curvature, pull, *self.terms[:5], alpha
+        hessian = self.hessian
+        lines = hessian.values, hessian.indices, hessian.start, hessian.length, hessian.place
+        model = *lines, hessian.output, hessian.mean, self.curvature, pull, *self.terms[:5], alpha
         sweeps = 0
         while sweeps < max_sweeps:
             checkpoint()
@@ -111,8 +93,9 @@ def _proximal_step(
 def _sweep(
     values: Floats,
     indices: Ints,
-    ends: Ints,
-    is_gram: bool,
+    start: Ints,
+    length: Ints,
+    place: Ints,
     output: Ints,
     mean: Floats,
     curvature: Floats,
@@ -132,25 +115,24 @@ def _sweep(
     """Sweep until no move exceeds target[0]. Returns the count, or one more than was allowed.
 
     The first sweep sets that target, to target[1] times its own largest move. For each output,
-    `image` holds the lines weighted by the step so far, and last the means. Dense lines have no
-    indices.
+    `image` holds the lines weighted by the step so far, and last the means.
     """
     best = np.empty(len(x))
-    is_dense, means = len(indices) == 0, image.shape[1] - 1
+    is_dense, is_gram, means = len(indices) == 0, len(place) > 0, image.shape[1] - 1
 
     def propose(block: int) -> float:
         """Put the block's best coefficients in `best`. Returns twice the least that they gain."""
         first, last = np.uintp(starts[block]), np.uintp(starts[block + 1])
         for v in range(first, last):
-            k, line = np.uintp(output[v]), ends[v]
+            k, line = output[v], start[v]
             z = pull[v] + curvature[block] * x[v] + image[k, means] * mean[v]
             if is_gram:
-                z -= image[k, v]
+                z -= image[k, place[v]]
             elif is_dense:
-                for at in range(ends[v + np.uintp(1)] - line):
+                for at in range(length[v]):
                     z -= image[k, at] * values[line + at]
             else:
-                for at in range(line, ends[v + np.uintp(1)]):
+                for at in range(line, line + length[v]):
                     z -= image[k, indices[at]] * values[at]
             best[v] = z
         kink, stiffness = alpha * l1[block], curvature[block] + alpha * l2[block]
@@ -177,13 +159,13 @@ def _sweep(
                 if change == 0:
                     continue
                 x[v] = best[v]
-                k, line = np.uintp(output[v]), ends[v]
+                k, line = output[v], start[v]
                 image[k, means] += change * mean[v]
                 if is_dense:
-                    for at in range(ends[v + np.uintp(1)] - line):
+                    for at in range(length[v]):
                         image[k, at] += change * values[line + at]
                 else:
-                    for at in range(line, ends[v + np.uintp(1)]):
+                    for at in range(line, line + length[v]):
                         image[k, indices[at]] += change * values[at]
             if block == GREEDIEST and gain <= max(target[0], target[1] * np.sqrt(largest)) ** 2:
                 return sweep + 1
