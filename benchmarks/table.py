@@ -100,3 +100,7 @@ def cost(*command: str | Path) -> Cost:
     if process.returncode:
         raise SystemExit(f"{command[0]} exited with {process.returncode}")
     return Cost(time.perf_counter() - start, 1024 * usage.ru_maxrss)
+
+
+if __name__ == "__main__":
+    table()

@@ -280,3 +280,23 @@ def test_help_has_examples_and_loads_nothing_slow():
     assert "riata fit houses.csv --target" in ran.stdout
     assert "riata.cli.arguments" in ran.stderr
     assert "numpy" not in ran.stderr
+
+
+def test_doubtful_columns_get_a_notice(shell):
+    owners = pl.Series([f"owner {row // 4 if row < 60 else row}" for row in ROWS])
+    houses().with_columns(day=20240101 + ROWS % 28, owner=owners).write_csv("houses.csv")
+    printed = shell.fit("houses.csv --target price --alpha 5 --drop noise")
+    assert printed["n_features"] == 2 + 3 + owners.n_unique()
+    for said in ("--drop asks: 'noise'", "like dates: 'day'", "rows share: 'owner'"):
+        assert said in " ".join(printed["notices"])
+    printed = shell.fit("houses.csv --target price --alpha 5 --drop noise,owner --numeric day")
+    assert printed["n_features"] == 2 + 3 + 1
+
+
+def test_a_model_that_fails_its_test_is_called_out(shell):
+    houses().write_csv("houses.csv")
+    houses(seed=1).write_csv("alike.csv")
+    houses(seed=1).with_columns(pl.col("price").reverse()).write_csv("unlike.csv")
+    command = "houses.csv --target price --alpha 5 --test"
+    assert not shell.fit(command, "alike.csv")["findings"]
+    assert "no better than one with no features" in shell.fit(command, "unlike.csv")["findings"][0]

@@ -21,6 +21,7 @@ def files(shell):
         id=pl.Series([f"H{i}" for i in rows]),
         day=rows // 2,
         answer=pl.Series(["Yes", "yes", "no"] * 50),
+        grade=pl.Series(["1", "2", "unknown", "unknown", "unknown"] * 30),
         gappy=pl.Series([1, 2, None] * 50),
         sold=pl.date(2020, 1, 1),
     )
@@ -51,6 +52,7 @@ def snapshot():
         ("fit ids.csv --target price", "No column is left"),
         ("fit houses.csv --target id", "150 different values"),
         ("fit houses.csv --target answer", "'Yes' and 'yes'"),
+        ("fit houses.csv --target grade", "'unknown' among numbers"),
         ("fit houses.csv --target sold", "dates"),
         ("fit houses.csv --target town --family gaussian", "is text"),
         ("fit houses.csv --target town --family binomial", "--family multinomial"),

@@ -88,6 +88,7 @@ SAME_TABLE = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "decomposed accents": CLEAN.replace("ü", "u\u0308"),
+    "no-break spaces": CLEAN.replace("São ", "São\xa0"),
     "titles": "Sales, by town\nExported,2024-05-01\n,,,\n\n" + CLEAN,
     "sep line": "sep=;\n" + EUROPEAN,
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
@@ -106,6 +107,9 @@ SAME_TABLE = {
     "parquet": parquet(pl.DataFrame(EXPECTED)),
     "parquet of text": parquet(pl.read_csv(CLEAN.encode(), infer_schema=False)),
     "excel": workbook(sales=ROWS, blank=[]),
+    "excel with numbers as text": workbook(
+        sales=[ROWS[0], ["Zürich", "1.234,5", *ROWS[1][2:]], *ROWS[2:]]
+    ),
     "excel with titles": workbook(sales=[["Sales"], [], *([None, *row] for row in ROWS)]),
 }
 
@@ -126,6 +130,7 @@ def test_same_table_however_it_was_saved(kind, target):
         (CLEAN, {"target": ["prise"]}, "no column 'prise'. Did you mean 'price'"),
         (CLEAN, {"drop": ["zzz"]}, "The columns are 'town', 'price'"),
         (CLEAN.replace("99.125", "ask"), {}, "line 3, column 'price' has 'ask' among numbers"),
+        (CLEAN.replace("sold\n", "sold\n,EUR,,\n"), {}, "line 2.*If this line holds units"),
         (CLEAN.replace("99.125", "inf"), {}, "line 3, column 'price' has 'inf'"),
         (CLEAN.replace("99.125", "99%"), {}, "line 3, column 'price' has '99%'"),
         (CLEAN.replace("99.125", '"9,5"').replace("-15000", "0.5"), {}, "line 3.*'9,5'.*--decimal"),
@@ -231,8 +236,14 @@ def test_rows_know_their_lines():
         "b": ["two\nlines", '5" pipe', "x"],
         "c": [3, None, 9],
     }
-    for notice, line in zip(table.notices, (3, 9, 7), strict=True):
+    for notice, line in zip(table.notices, (3, 6, 9, 7), strict=True):
         assert f"line {line}" in notice
+
+
+def test_values_that_differ_only_in_case_get_a_notice():
+    table = read("gene,town\nAa,Ames\naa,Boone\n")
+    assert table.frame["gene"].to_list() == ["Aa", "aa"]
+    assert table.notices == ["Kept apart values that differ only in case, in 'gene'."]
 
 
 def test_sums_without_a_label_are_not_data():

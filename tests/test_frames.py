@@ -28,6 +28,7 @@ LIBRARIES = {
         {"town": pl.Enum(["Zürich", "unused", "Colo", "Boone", "Ames"])}
     ),
     "Arrow": pa.Table.from_pandas,
+    "Arrow, record batch": pa.RecordBatch.from_pandas,
     "Arrow, chunks of dictionaries": lambda frame: pa.concat_tables(
         pa.Table.from_pandas(part.astype({"town": "category"}), preserve_index=False)
         for part in (frame[:2], frame[2:])
@@ -419,11 +420,18 @@ def test_suspects(library):
         zip=["01234", "90210"] * 60,
         owner=[f"owner {row}" for row in range(120)],
         sold=DAYS,
+        day=20240101 + np.arange(120) % 28,
+        revenue=20240101 + np.arange(120) % 60,
+        agent_id=np.arange(120) // 4,
+        rent=45000 + np.arange(120) // 4,
+        **{"Sale Date": 45000 + np.arange(120) // 4},
     )
     assert {name: it.kind for name, it in suspects(LIBRARIES[library](frame)).items()} == {
         "order": "integer identifier",
         "parcel_id": "integer identifier",
-        "zip": "code",
+        "day": "integer date",
+        "Sale Date": "integer date",
+        "agent_id": "shared identifier",
         "owner": "identifier",
         "sold": "date",
     }

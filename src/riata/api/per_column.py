@@ -85,7 +85,7 @@ class PerColumn(NamedTuple):
         return np.append(values, default)[self._origins(option)]
 
     def _is_by_name(self, given: Any) -> bool:
-        """A pandas series counts, if its index holds names: by position it could be out of order."""
+        """A pandas series indexed by names counts: by position it could be out of order."""
         is_series = self.encoding is not None and self.encoding.by_name and hasattr(given, "items")
         return isinstance(given, Mapping) or (
             is_series and all(isinstance(name, str) for name, _ in given.items())

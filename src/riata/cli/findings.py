@@ -19,6 +19,19 @@ def on_emptiness(cv: CrossValidation) -> list[str]:
     return [sentence]
 
 
+def on_test(test: Accuracy | None, cv: CrossValidation) -> list[str]:
+    if test is None or not len(cv.best.support):
+        return []
+    model, empty = test.scores["model"], test.scores["empty"]
+    key = next(key for key in ("rmse", "log_loss", "deviance", "concordance") if key in model)
+    sign = -1 if key == "concordance" else 1
+    sentence = (
+        f"On the test rows the model is no better than one with no features: its "
+        f"{YARDSTICKS[key].label} is {number(model[key])}, against {number(empty[key])}."
+    )
+    return [sentence] if sign * model[key] >= sign * empty[key] else []
+
+
 def on_time(roles: Roles, held_out: Accuracy, test: Accuracy | None) -> list[str]:
     workflow = roles.workflow
     if not workflow.horizon:

@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 from typing import NamedTuple
 
-from riata.cli.findings import on_emptiness, on_overlap, on_time
+from riata.cli.findings import on_emptiness, on_overlap, on_test, on_time
 from riata.cli.giveaways import on_giveaways
 from riata.cli.messages import tell, warnings_into
 from riata.cli.model import choose_model, fit_options, lead_up
@@ -46,6 +46,7 @@ def run(args: Namespace) -> None:
         findings = [
             *story.findings,
             *on_emptiness(cv),
+            *on_test(tested, cv),
             *on_time(roles, held_out, tested),
             *on_giveaways(cv, training, roles),
             *on_rare_levels(cv.best),

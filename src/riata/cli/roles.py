@@ -7,7 +7,7 @@ import polars as pl
 import scipy.sparse as sp
 
 from riata.cli.lists import Split, sparing_commas, split
-from riata.cli.screening import screen
+from riata.cli.screening import MOST_NAMED, screen
 from riata.cli.sheet import Sheet, read_sheet
 from riata.cli.workflow import Workflow
 from riata.tables.names import fold_name, list_names
@@ -132,11 +132,15 @@ def _read(args: Namespace, names: Split, notices: list[str]) -> tuple[Sheet, Rol
     not_features.difference_update(kept)
     folded = set(map(fold_name, dropped))
     offered = [it for it in sheet.names if it not in not_features and fold_name(it) not in folded]
-    features = screen(sheet, offered, {*as_text, *sheet.targets}, notices)
+    if dropped:
+        notices.append(f"Left out, as --drop asks: {list_names(dropped, MOST_NAMED)}.")
+    vouched = {*as_text, *sheet.spelled(as_numbers), *sheet.targets}
+    features = screen(sheet, offered, vouched, notices)
     if unfit := sorted(set(kept).difference(features)):
         raise ValueError(
             f"--keep puts a column in the model, but {list_names(unfit)} holds dates or "
-            "identifiers. If its values really are categories, also use --categorical."
+            "identifiers. If its values really are categories, also use --categorical; "
+            "if they are amounts, --numeric."
         )
     order = [single[role] for role in ("time", "group") if role in single]
     workflow = Workflow(

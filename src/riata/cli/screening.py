@@ -6,13 +6,18 @@ from collections.abc import Collection
 import polars as pl
 
 from riata.cli.sheet import Sheet
+from riata.tables.levels import FEW_LEVELS
 from riata.tables.names import list_names
-from riata.tables.suspects import FEW_LEVELS, suspects
+from riata.tables.suspects import suspects
 
+MOST_NAMED = 50  # A reviewer must be able to see what was left out.
 _NOTICES = {
     "identifier": "Left out text that hardly ever repeats, like an identifier: {}. "
     "--categorical keeps it.",
     "date": "Left out dates: {}. For rows in time order, use --time.",
+    "integer date": "Left out whole numbers that look like dates: {}. --numeric keeps them.",
+    "shared identifier": "Used as features, although they look like identifiers that rows share: "
+    "{}. --group holds such rows out together, for honest scores, and --drop leaves them out.",
     "integer identifier": "Used as numbers, although they look like identifiers or row numbers: "
     "{}. --drop leaves them out.",
 }
@@ -35,9 +40,11 @@ def screen(
             )
         by_kind[kind].append(name)
     said = [
-        text.format(list_names(by_kind[kind])) for kind, text in _NOTICES.items() if by_kind[kind]
+        text.format(list_names(by_kind[kind], MOST_NAMED))
+        for kind, text in _NOTICES.items()
+        if by_kind[kind]
     ]
-    left_out = {*by_kind["identifier"], *by_kind["date"]}
+    left_out = {*by_kind["identifier"], *by_kind["date"], *by_kind["integer date"]}
     if not (features := [name for name in offered if name not in left_out]):
         raise ValueError(" ".join(["No column is left to predict from.", *said]))
     notices += said

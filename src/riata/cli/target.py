@@ -51,6 +51,13 @@ def _guess(columns: list[pl.Series], notices: list[str]) -> str:
     labels = column.drop_nulls().unique().sort().cast(pl.String).to_list()
     if len(labels) == 1:
         raise ValueError(f"The target {name!r} is always {labels[0]!r}: there is nothing to learn.")
+    amounts = pl.Series(labels).str.replace(",", ".").cast(pl.Float64, strict=False)
+    words = [label for label, amount in zip(labels, amounts, strict=True) if amount is None]
+    if 0 < len(words) < len(labels) / 2:
+        raise ValueError(
+            f"The target {name!r} has {list_names(words)} among numbers. For a gap, pass it to "
+            "--missing-values. If all are classes, use --family multinomial."
+        )
     spellings: dict[str, str] = {}
     for label in labels:
         if (first := spellings.setdefault(fold_name(label), label)) != label:

@@ -116,7 +116,8 @@ def _table(contents: Contents, encoding: Encoding) -> tuple[TableDesign, list[st
     first_gap, first_gap_code = p - has_gaps.sum(), len(contents.categories)
     starts = origins[:first_gap].searchsorted(np.arange(len(sources)))
     width = first_gap_code + has_gaps.sum()
-    codes = np.empty((len(numbers), width), np.uint16 if p + width <= 1 << 16 else np.uint32)
+    code_type = np.uint16 if p + width <= 1 << 16 else np.uint32
+    codes: Ints = np.empty((len(numbers), width), np.dtype(code_type))
 
     lookups, notices = [], []
     for k, (at, levels) in enumerate(contents.categories.items()):

@@ -30,7 +30,9 @@ class Frame(NamedTuple):
         if isinstance(data, nw.LazyFrame):
             raise ValueError("the data frame is lazy: collect it into memory first")
         if not isinstance(data, nw.DataFrame):
-            return None
+            if not hasattr(table, "__arrow_c_stream__"):
+                return None
+            data = nw.from_arrow(table, backend="polars")  # An Arrow record batch, for one.
         names = [str(name) for name in data.columns]
         if len(set(names)) < len(names):
             raise ValueError("two of the data frame's columns have names that read the same")
@@ -39,7 +41,7 @@ class Frame(NamedTuple):
     def pick(self, positions: Sequence[int]) -> "Frame":
         if list(positions) == list(range(len(self.names))):
             return self
-        names, kinds = ([field[at] for at in positions] for field in self[1:])
+        names, kinds = [self.names[at] for at in positions], [self.kinds[at] for at in positions]
         if self.data.implementation.is_polars():  # Its `select` would plan a query of them all.
             columns = self.data.to_native().get_columns()
             data = nw.get_native_namespace(self.data).DataFrame([columns[at] for at in positions])

@@ -1,6 +1,7 @@
 """The levels of a categorical column, as text, so that no library's types need be kept."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -10,6 +11,7 @@ import numpy as np
 
 from riata.runtime.arrays import Ints
 
+FEW_LEVELS = 10  # So few do no harm as categories, whatever they are.
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
 
 
@@ -45,7 +47,7 @@ def spell(value: Any) -> str:
 
 def meaning(word: str) -> Decimal | str:
     """What the spellings of one level share: "7", "007" and "7.0"; or "true", "True" and "1"."""
-    word = word.strip()
+    word = " ".join(unicodedata.normalize("NFC", word).split())
     if _NUMBER.fullmatch(word):
         return Decimal(word)
     return {"false": Decimal(0), "true": Decimal(1)}.get(word.lower(), word)

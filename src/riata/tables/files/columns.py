@@ -18,6 +18,7 @@ from riata.tables.files.numbers import (
     split_numbers,
 )
 from riata.tables.files.table import Request, Table
+from riata.tables.levels import FEW_LEVELS
 from riata.tables.names import list_names
 
 MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "NaT", "\\N",
@@ -26,7 +27,7 @@ MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "NULL", "null", "<NA>", 
 MISSING_NUMBER = ["none", "missing", "na", "n.a.", "n/a", "nan", "null", "nil",
                   "?", ".", "..", "...", "-", "--", "\u2013", "\u2014"]  # fmt: skip
 PADDING = " \t\r\n\0\xa0\u3000\ufeff"
-FEW_LEVELS = 10
+NO_BREAK_SPACES = ["\xa0", "\u202f"]
 _UNUSED_DATES = "Left out dates that cannot all be read in one way: {}."
 
 
@@ -82,7 +83,7 @@ def _vocabulary(columns: list[pl.Series]) -> tuple[pl.Series, np.ndarray]:
     cells = pl.concat(columns, rechunk=False)
     distinct = cells.unique().drop_nulls()
     tidy = distinct.cast(pl.String).str.normalize("NFC").str.strip_chars(PADDING)
-    tidy = pl.concat([tidy, pl.Series([""])])
+    tidy = pl.concat([tidy.str.replace_many(NO_BREAK_SPACES, [" "]), pl.Series([""])])
     rank = tidy.rank("dense").to_numpy() - 1
     codes = distinct.to_physical().to_numpy()
     empty = int(codes.max(initial=0)) + 1
@@ -121,6 +122,7 @@ class _WordReader:
         self.enums: dict[bytes, pl.Series] = {}
 
         lower = words.str.to_lowercase()
+        self.caseless = lower.rank("dense").to_numpy()
         self.missing = words.is_in([*MISSING, *request.missing_values]).to_numpy()
         self.missing_number = lower.is_in(MISSING_NUMBER).to_numpy()
         self.true, self.false = (lower == "true").to_numpy(), (lower == "false").to_numpy()
@@ -145,6 +147,8 @@ class _WordReader:
                         gaps = list_names(self.words.gather(levels[~firm]).to_list())
                         self.remarks[f"Took {gaps} for a missing value in {{}}."].append(name)
                     return typed
+        if len(np.unique(self.caseless[levels])) < len(levels):
+            self.remarks["Kept apart values that differ only in case, in {}."].append(name)
         key = levels.tobytes()  # The columns of a wide table mostly share their levels.
         if key not in self.enums:
             words = self.words.gather(levels)
@@ -176,7 +180,7 @@ class _WordReader:
                 values = self.value["."][levels[like]]
                 if (np.floor(values) == values).all():
                     self.remarks[
-                        "Kept as text the codes with zeros in front or over 15 digits: {}. "
+                        "Read as text the codes with zeros in front or over 15 digits: {}. "
                         "--numeric reads them as numbers."
                     ].append(name)
                     return None
@@ -188,6 +192,8 @@ class _WordReader:
                 remedy += (
                     ". If the column is not numbers, pass --categorical or --drop with its name"
                 )
+            if not like[levels == cells[0]].all() and counts[~fits].sum() == 1:
+                remedy += f". If this {self.row_word} holds units or more names, delete it"
             raise self._fault(name, cells, levels[~fits], f"among numbers. {remedy}.")
 
         values = self.value[self.decimal or "."]

@@ -76,7 +76,7 @@ def _read_text(stream: IO[str], request: Request) -> Table:
                 # A quoted value may run on past the end of this text.
                 rows = _rows(itertools.chain(own, source), separator, line)
                 found = list(_until(rows, line + len(own) - 1))
-                block = Block.of([_fitted(row, width, short) for row in found if row.filled], width)
+                block = Block.of([_fitted(row, width, short) for row in found], width)
                 line = _last_line(found[-1]) + 1
             else:
                 line += len(block.lines)

@@ -1,11 +1,13 @@
 """Excel and OpenDocument workbooks, through calamine."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import IO, Any
+
+import polars as pl
 
 from riata.tables.files.grid import read_grid
 from riata.tables.files.layout import HEAD_ROWS, Block, Row, find_header
+from riata.tables.files.numbers import find_decimal
 from riata.tables.files.table import Request, Table
 from riata.tables.names import fold_name, list_names, resolve_name
 
@@ -18,11 +20,7 @@ def read_excel(file: IO[bytes], request: Request) -> Table:
             'Excel files need an extra. In a clone of Riata, run: pip install ".[excel]"'
         ) from None
 
-    # Numbers are written out with a known mark, so that 1.234 is never taken for thousands.
-    decimal = request.decimal or "."
-    request = replace(request, decimal=decimal)
-
-    def rows_of(name: str, count: int | None = None) -> list[Row]:
+    def values_of(name: str, count: int | None = None) -> list[list[Any]]:
         try:
             sheet = book.get_sheet_by_name(name, load_merged_cells=True)
             merged = sheet.merged_cell_ranges
@@ -32,11 +30,7 @@ def read_excel(file: IO[bytes], request: Request) -> Table:
         for (top, j), (bottom, _) in merged:  # A cell that spans rows belongs to each of them.
             for row in values[top + 1 : bottom + 1]:
                 row[j : j + 1] = values[top][j : j + 1]
-        rows = (
-            Row(number, [_as_text(value, decimal) for value in row])
-            for number, row in enumerate(values, 1)
-        )
-        return [row for row in rows if row.filled]
+        return values
 
     try:
         book = calamine.CalamineWorkbook.from_filelike(file)
@@ -45,18 +39,32 @@ def read_excel(file: IO[bytes], request: Request) -> Table:
         if request.sheet is not None:
             sheets = [resolve_name(request.sheet, book.sheet_names, kind="sheet")]
         if len(sheets) != 1:
-            sheets = [_only_sheet({name: rows_of(name, HEAD_ROWS) for name in sheets}, request)]
-        rows = rows_of(sheets[0])
+            heads = {name: _filled(_rows(values_of(name, HEAD_ROWS), ".")) for name in sheets}
+            sheets = [_only_sheet(heads, request)]
+        values = values_of(sheets[0])
     except calamine.CalamineError as error:
         raise ValueError(f"The workbook is damaged or has a password ({error}).") from error
 
-    header = find_header(rows[: (request.header or 0) + HEAD_ROWS], request, "row")
+    # Numbers are written out with the mark that text cells use, so that both are read alike.
+    typed = [cell for row in values[:HEAD_ROWS] for cell in row if isinstance(cell, str)]
+    decimal = request.decimal or find_decimal(pl.Series(typed, dtype=pl.String)) or "."
+    rows = _rows(values, decimal)
+    head = _filled(rows)[: (request.header or 0) + HEAD_ROWS]
+    header = find_header(head, request, "row")
     body = [row for row in rows if row.line > header.line]
 
     def blocks(floats: set[int]) -> Iterator[Block]:
         yield Block.of(body, len(header.cells))
 
-    return read_grid(header, body[:HEAD_ROWS], blocks, request, "row", decimal)
+    return read_grid(header, [], blocks, request, "row", decimal)
+
+
+def _rows(values: list[list[Any]], decimal: str) -> list[Row]:
+    return [Row(at, [_as_text(cell, decimal) for cell in row]) for at, row in enumerate(values, 1)]
+
+
+def _filled(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if row.filled]
 
 
 def _only_sheet(heads: dict[str, list[Row]], request: Request) -> str:

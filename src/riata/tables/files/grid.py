@@ -49,9 +49,10 @@ def read_grid(
     late: list[int] = []  # Columns that stopped being plain numbers after the first block.
     lines: list[np.ndarray] = []
     skipped: list[int] = []
+    empty: list[int] = []
     usual = decimal == "." and not request.missing_values
     floats = {j for j in numbers if usual and _starts_with_fractions(head, j)}
-    with closing(_one_ahead(_data(blocks(floats), request, skipped))) as data:
+    with closing(_one_ahead(_data(blocks(floats), request, skipped, empty))) as data:
         for block in data:
             columns = block.cells.get_columns()
             for j, values in _plain_numbers({j: columns[j] for j in numbers}, decimal, request):
@@ -68,7 +69,7 @@ def read_grid(
                 pieces.append(text.cast(pl.Categorical))
             lines.append(block.lines)
     if late:
-        for block in _data(blocks(set()), request, []):
+        for block in _data(blocks(set()), request, [], []):
             for j in late:
                 words.setdefault(j, []).append(block.cells.to_series(j).cast(pl.Categorical))
     if not lines:
@@ -86,6 +87,10 @@ def read_grid(
     if request.footer is None and table.frame is not None and ends_with_sums(table.frame):
         skipped.insert(0, table.rows[-1])
         table = replace(table, frame=table.frame.head(-1), rows=table.rows[:-1])
+    if inside := [line for line in empty if line < table.rows[-1]]:
+        request.notices.append(
+            f"Skipped empty rows: {len(inside):,}, the first on {row_word} {inside[0]}."
+        )
     if skipped:
         request.notices.append(
             f"Skipped the totals or notes from {row_word} {skipped[0]} on. --footer 0 keeps them."
@@ -107,10 +112,15 @@ def _one_ahead(blocks: Iterator[Block]) -> Generator[Block, None, None]:
             yield block
 
 
-def _data(blocks: Iterator[Block], request: Request, skipped: list[int]) -> Iterator[Block]:
-    """The blocks without empty rows and the footer, whose lines are added to `skipped`."""
+def _data(
+    blocks: Iterator[Block], request: Request, skipped: list[int], empty: list[int]
+) -> Iterator[Block]:
+    """The blocks without the footer and empty rows, whose lines are added to the two lists."""
     held: Block | None = None
-    for block in map(_without_empty_rows, blocks):
+    for whole in blocks:
+        block = _without_empty_rows(whole)
+        if block is not whole:
+            empty += np.setdiff1d(whole.lines, block.lines).tolist()
         if held is None:
             held = block
         elif len(block.lines) < max(len(held.lines) // 2, request.footer or 0):

@@ -8,12 +8,12 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import IO, Any
 
 from riata.tables.files import matrices
-from riata.tables.files.table import SEPARATOR_NAMES, Request, Table
+from riata.tables.files.table import Request, Table
 from riata.tables.names import list_names
 
 DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
@@ -25,59 +25,14 @@ ZIP, OLD_EXCEL, PARQUET, NPY = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x
 MAX_UNPACKED = 16 << 30
 
 
-def read_table(
-    source: str | os.PathLike[str] | IO[bytes],
-    *,
-    target: Sequence[str] = (),
-    wanted: Sequence[str] = (),
-    text_columns: Sequence[str] = (),
-    number_columns: Sequence[str] = (),
-    drop: Sequence[str] = (),
-    only_wanted: bool = False,
-    separator: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    header: int | None = None,
-    footer: int | None = None,
-    missing_values: Sequence[str] = (),
-    date_order: str | None = None,
-) -> Table:
+def read_table(source: str | os.PathLike[str] | IO[bytes], **options: Any) -> Table:
     """Read CSV, TSV, Parquet, Excel, svmlight, npy or npz, compressed or not.
 
+    `source` is a path, "-" for standard input, or a binary file. `Request` lists the options.
     Column names are matched as by `resolve_name`, and keep the file's spelling. Whatever cannot
     be read, or could be read in two ways, raises a ValueError with the place and the remedy.
-
-    Parameters
-    ----------
-    source : A path, "-" for standard input, or a binary file.
-    target : The outcome's columns. They must exist once, and zeros in front do not make them text.
-    wanted : Other columns that must exist. They help to find the header and the sheet.
-    text_columns, number_columns : Wanted columns whose type is given, not inferred.
-    drop : Columns not to read, unless they are also named above.
-    only_wanted : Read no columns but those named above.
-    separator, decimal, encoding, sheet : How the file is written; by default, found from it.
-    header : The line of the column names, counting from 1; 0 if there is none.
-    footer : How many rows at the end are not data; by default, those that are totals or notes.
-    missing_values : More words that mean a missing value.
-    date_order : "dmy", "mdy" or "ymd", for dates such as 01/02/03.
     """
-    request = Request(
-        target=target,
-        wanted=wanted,
-        text_columns=text_columns,
-        number_columns=number_columns,
-        drop=drop,
-        only_wanted=only_wanted,
-        separator=separator and SEPARATOR_NAMES.get(separator, separator),
-        decimal=decimal,
-        encoding=encoding,
-        sheet=sheet,
-        header=header,
-        footer=footer,
-        missing_values=missing_values,
-        date_order=date_order,
-    )
+    request = Request(**options)
     if source == "-":
         label, source = "standard input", sys.stdin.buffer
     else:

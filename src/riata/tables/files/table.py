@@ -43,27 +43,42 @@ class Table:
     y: np.ndarray | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class Request:
-    """The arguments of `read_table`, and the notices gathered while answering them."""
+    """The options of `read_table`, and the notices gathered while answering them.
 
-    target: Sequence[str]
-    wanted: Sequence[str]
-    text_columns: Sequence[str]
-    number_columns: Sequence[str]
-    drop: Sequence[str]
-    only_wanted: bool
-    separator: str | None
-    decimal: str | None
-    encoding: str | None
-    sheet: str | None
-    header: int | None
-    footer: int | None
-    missing_values: Sequence[str]
-    date_order: str | None
+    Attributes
+    ----------
+    target : The outcome's columns. They must exist once, and zeros in front do not make them text.
+    wanted : Other columns that must exist. They help to find the header and the sheet.
+    text_columns, number_columns : Wanted columns whose type is given, not inferred.
+    drop : Columns not to read, unless they are also named above.
+    only_wanted : Read no columns but those named above.
+    separator, decimal, encoding, sheet : How the file is written; by default, found from it.
+    header : The line of the column names, counting from 1; 0 if there is none.
+    footer : How many rows at the end are not data; by default, those that are totals or notes.
+    missing_values : More words that mean a missing value.
+    date_order : "dmy", "mdy" or "ymd", for dates such as 01/02/03.
+    """
+
+    target: Sequence[str] = ()
+    wanted: Sequence[str] = ()
+    text_columns: Sequence[str] = ()
+    number_columns: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    only_wanted: bool = False
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    header: int | None = None
+    footer: int | None = None
+    missing_values: Sequence[str] = ()
+    date_order: str | None = None
     notices: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self.separator = self.separator and SEPARATOR_NAMES.get(self.separator, self.separator)
         if self.separator is not None and not (
             len(self.separator.encode()) == 1 and self.separator not in '"\r\n'
         ):
