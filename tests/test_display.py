@@ -222,10 +222,16 @@ def test_measures_match_scikit_learn():
             expected |= outside(labels, fit.predict(X), auc=metrics.roc_auc_score)
         assert found == pytest.approx(expected)
     counts = np.maximum(y, 0).round()
-    fit, found = scores(counts, "poisson")
+    fit, _ = scores(counts, "poisson")
     expected = outside(counts, fit.predict(X), deviance=metrics.mean_poisson_deviance)
     expected["predicted_over_actual"] = (weights @ fit.predict(X)) / (weights @ counts)
-    assert found == pytest.approx(expected)
+    link, empty = (
+        fit.predict(X, kind="link"),
+        np.full(len(y), np.log(weights @ counts / weights.sum())),
+    )
+    found = assess(fit.context, counts, link, empty, weights=weights).scores["model"]
+    explained = metrics.d2_tweedie_score(counts, fit.predict(X), sample_weight=weights, power=1)
+    assert found == pytest.approx(expected | {"deviance_explained": explained})
     time, event = np.exp(y), X[:, 7] < 5
     fit, found = scores(np.column_stack([time, event]), "cox")
     pairs = (time[:, None] < time) * np.outer(weights * event, weights)

@@ -154,6 +154,15 @@ def test_unusual_models(options, expected):
     assert expected in Page(report(*problem(), **options)[1]).text
 
 
+def test_a_kept_feature_does_not_flatten_the_path():
+    X, y = problem()
+    options = {"penalty_factor": [1, 1, 0, 1, 1, 1, 1]}
+    assert "x2" in Page(report(X, y + X[:, 2], **options)[1]).pictures()[2]
+    page = Page(report(X, y + 100 * X[:, 2], **options)[1])
+    assert {"x0", "x1", "x2"} & page.pictures()[2] == {"x0", "x1"}
+    assert "would dwarf the rest" in page.text
+
+
 def test_a_constant_target():
     page = Page(report(problem()[0], np.full(200, 3.0))[1])
     assert page.row("R squared")[1] == "n/a"

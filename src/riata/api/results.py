@@ -248,7 +248,7 @@ class CrossValidation:
     by_l1_ratio: dict[float, float]  # the best mean score of each that was tried
     notes: tuple[str, ...]
     # As `held_out_link`, for the model with only the intercept and the offset.
-    empty_link: Floats | None = None
+    empty_link: Floats
 
     @property
     def alphas(self) -> Floats:

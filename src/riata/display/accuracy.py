@@ -22,6 +22,7 @@ class Yardstick(NamedTuple):
     score: Callable[[Family, Floats], float]  # of predictors with shape (outputs, rows)
     ranks_rows: bool = False
     needs_chances: bool = False  # Infinite for a rule that is certain and wrong.
+    gain_on: str | None = None  # a rival, as a share of whose score the improvement is given
 
 
 def _measure(name: str) -> Callable[[Family, Floats], float]:
@@ -67,7 +68,8 @@ YARDSTICKS = {
         "gain on the last value",
         "The share of the last known value's squared error that is avoided: 1 is all of it, 0 is "
         "none, and below 0 is worse than repeating that value.",
-        _mse,  # made relative by `accuracy_of`
+        _mse,
+        gain_on="naive",
     ),
     "accuracy": Yardstick(
         "accuracy",
@@ -93,6 +95,14 @@ YARDSTICKS = {
         _deviance,
         needs_chances=True,
     ),
+    "deviance_explained": Yardstick(
+        "gain on the empty model",
+        "The share of the empty model's deviance that is avoided: 1 is all of it, 0 is none. Rare "
+        "events are mostly chance, so a small share can still be useful.",
+        _deviance,
+        needs_chances=True,
+        gain_on="empty",
+    ),
     "predicted_over_actual": Yardstick(
         "predicted / actual total",
         "All predictions added up, over all actual counts added up. Near 1 is best.",
@@ -110,7 +120,7 @@ _BY_FAMILY = {
     "gaussian": ("rmse", "mae", "r2"),
     "binomial": ("accuracy", "auc", "log_loss"),
     "multinomial": ("accuracy", "log_loss"),
-    "poisson": ("deviance", "predicted_over_actual"),
+    "poisson": ("deviance", "deviance_explained", "predicted_over_actual"),
     "cox": ("concordance",),
 }
 # Any forecast of a trending series has an R squared near 1, so that would say nothing.
@@ -173,8 +183,8 @@ def assess_held_out(
 def held_out_rows(
     cv: Validated, y: Any, naive_link: Floats | None, weights: Floats | None
 ) -> Scored:
-    empty_link = None if cv.empty_link is None else cv.empty_link.T
-    return scored_rows(cv.best.context, y, (cv.held_out_link.T, empty_link, naive_link), weights)
+    rivals = cv.held_out_link.T, cv.empty_link.T, naive_link
+    return scored_rows(cv.best.context, y, rivals, weights)
 
 
 def scored_rows(
@@ -218,10 +228,11 @@ def accuracy_of(context: Context, scored: Scored) -> Accuracy:
 
     keys = (_FOR_FORECASTS if "naive" in scored.links else _BY_FAMILY)[context.family]
     scores = {rival: {key: score(rival, YARDSTICKS[key]) for key in keys} for rival in scored.links}
-    if "skill" in keys:
-        naive = scores["naive"]["skill"] or np.nan
-        for by_key in scores.values():
-            by_key["skill"] = 1 - by_key["skill"] / naive
+    for key in keys:
+        if rival := YARDSTICKS[key].gain_on:
+            mark = scores.get(rival, {}).get(key) or np.nan
+            for by_key in scores.values():
+                by_key[key] = 1 - by_key[key] / mark
     return Accuracy(len(scored.rows), scores)
 
 

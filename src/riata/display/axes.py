@@ -77,6 +77,14 @@ def alpha_axis(ax: Axes, alphas: Floats, sizes: np.ndarray, room: float = 0.02) 
     top.set_xlabel("features selected", x=(1 - room) / 2)
 
 
+def log_scale_if_needed(ax: Axes, low: float, high: float) -> None:
+    """Where the heights span decades, so that differences among the small ones stay visible."""
+    if 0 < 30 * low < high:
+        ax.set_yscale("log")
+        ax.set_yticks(_round_numbers(low, high))
+        ax.set_yticks([], minor=True)
+
+
 def _round_numbers(low: float, high: float) -> list[float]:
     """About six, between two positive numbers."""
     powers = 10 ** np.arange(np.floor(np.log10(low)), np.log10(high) + 1)

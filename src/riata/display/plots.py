@@ -1,6 +1,6 @@
 """The coefficient path and the cross-validation curve."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,6 +15,7 @@ from riata.display.axes import (
     ORANGE,
     alpha_axis,
     drawable,
+    log_scale_if_needed,
     new_axes,
     plain_numbers,
 )
@@ -41,8 +42,12 @@ def plot_path(
     chosen: int | None = None,
     most_lines: int | None = None,
     spell: Callable[[str, int], str] = drawable,
+    hidden: Collection[int] = (),
 ) -> Axes:
-    """Standardised coefficients against alpha. The largest, at `chosen` or the end, are named."""
+    """Standardised coefficients against alpha. The largest, at `chosen` or the end, are named.
+
+    The columns in `hidden` get no line.
+    """
     ax, alphas = ax or new_axes(), solution.alphas
     variables, line = np.unique(solution.indices, return_inverse=True)
     outputs, columns = np.divmod(variables, context.n_columns)
@@ -52,9 +57,12 @@ def plot_path(
 
     size = np.abs(heights)
     deciding = size[:, -1 if chosen is None else chosen]
-    ranked = np.lexsort((-size.max(axis=1), -deciding))[:most_lines]
+    is_drawn = ~np.isin(columns, list(hidden))
+    deciding = deciding * is_drawn
+    ranked = np.lexsort((-size.max(axis=1), -deciding))
+    ranked = ranked[is_drawn[ranked]][:most_lines]
     labelled = min(np.count_nonzero(deciding) or _LABELLED, _LABELLED)
-    named, others = ranked[:labelled], ranked[labelled:]
+    named, others = np.split(ranked, [labelled if len(ranked) > _LABELLED else _LABELLED])
     points = np.stack(np.broadcast_arrays(alphas, heights[others]), axis=-1)
     opacity = np.clip(5 / np.sqrt(len(others) + 1), 0.15, 0.6)
     ax.add_collection(LineCollection(list(points), colors=GREY, linewidths=0.6, alpha=opacity))
@@ -70,8 +78,9 @@ def plot_path(
     labels = [spell(_label(context, columns[it], outputs[it]), _LONGEST_LABEL) for it in named]
     room = 0.06 + 0.011 * max(map(len, labels), default=0)
     for rank, (line, label, level) in enumerate(zip(named, labels, levels, strict=True)):
-        colour = COLOURS[rank % len(COLOURS)]
-        ax.plot(alphas, heights[line], color=colour, linewidth=1.5, marker=marker)
+        is_faint = deciding.any() and not deciding[line]
+        colour, width = (GREY, 0.7) if is_faint else (COLOURS[rank % len(COLOURS)], 1.5)
+        ax.plot(alphas, heights[line], color=colour, linewidth=width, marker=marker)
         leader = {"arrowstyle": "-", "color": colour, "linewidth": 0.5, "relpos": (0, 0.5)}
         ax.annotate(
             label,
@@ -121,6 +130,7 @@ def plot_curve(ax: Axes | None, cv: Validated) -> Axes:
             label += ", chosen" * (rule == cv.rule)
             marks.append(ax.axvline(alphas[at], color=colour, linestyle=style, label=label))
         ax.legend(handles=marks, fontsize="small", framealpha=0.95)
+        log_scale_if_needed(ax, (mean - se).min(), mean.max())
     alpha_axis(ax, alphas, solution.sizes)
     plain_numbers(ax.yaxis)
     ax.set_ylabel(f"held-out {cv.scoring.label}")

@@ -31,6 +31,7 @@ from riata.tables.model import Context
 
 _MOST_EFFECTS = 2000
 _MOST_LINES = 200
+_TOWERING = 5
 _MOST_TARGETS = 50
 _MOST_CATEGORIES, _MOST_LEVELS = 100, 40
 _LONGEST_NAME = 120
@@ -141,14 +142,26 @@ def _near_the_choice(cv: Validated) -> Solution:
 
 
 def _path(figure: Figure, context: Context, shown: Solution, chosen: int) -> str:
-    plot_path(figure.subplots(), context, shown, chosen, _MOST_LINES, printable)
+    towering = _towering(context, shown)
+    plot_path(figure.subplots(), context, shown, chosen, _MOST_LINES, printable, towering)
     caption = (
         "Each line is one effect as the penalty is eased. Those that leave zero early and keep "
         "their direction are the most dependable. The dashed line is the chosen model."
     )
+    if towering:
+        caption += " Features that are always kept are not drawn where they would dwarf the rest."
     if (lines := len(np.unique(shown.indices))) > _MOST_LINES:
         caption += f" The {_MOST_LINES} largest of {lines:,} lines are drawn."
     return caption
+
+
+def _towering(context: Context, shown: Solution) -> set[int]:
+    """Unpenalised columns far above all others, as a forecast's last known value is."""
+    columns, factor = shown.indices % context.n_columns, context.options["penalty_factor"]
+    if factor is None or not (is_penalised := factor[columns] > 0).any():
+        return set()
+    sizes = np.abs(shown.values) * context.spread[columns]
+    return set(columns[sizes > _TOWERING * sizes[is_penalised].max()].tolist())
 
 
 def _effect_rows(context: Context, effects: Effects) -> list[_Row]:

@@ -31,6 +31,7 @@ KINDS = {
     "cox": "the time to an event (Cox)",
 }
 _RIVALS = {"empty": "for a model with no features", "naive": "for the last known value"}
+_SELF_EXPLANATORY = "r2", "skill", "deviance_explained", "predicted_over_actual"
 _MOST_NAMED = 3
 
 
@@ -44,7 +45,7 @@ _HEADLINES: dict[str, tuple[str, Callable[[float], str]]] = {
     "skill": ("of the squared error of the last known value is avoided", _percent),
     "accuracy": ("of rows get the right class", _percent),
     "auc": ("of pairs of unlike rows are ranked correctly", _percent),
-    "deviance": ("is the error score (mean deviance)", number),
+    "deviance_explained": ("less error than a model with no features", _percent),
     "predicted_over_actual": ("of the actual total is predicted", _percent),
     "concordance": ("of pairs are put in the right order of risk", _percent),
 }
@@ -67,7 +68,7 @@ def headlines(context: Context, accuracy: Accuracy) -> list[Headline]:
         if not math.isfinite(ours := scores["model"].get(key, math.nan)):
             continue
         theirs = scores[rival][key] if rival else math.nan
-        has_rival = math.isfinite(theirs) and key not in ("r2", "skill", "predicted_over_actual")
+        has_rival = math.isfinite(theirs) and key not in _SELF_EXPLANATORY
         against = f"against {form(theirs)} {_RIVALS[str(rival)]}" if has_rival else ""
         found.append(Headline(form(ours), label, against))
     return found[:2]
