@@ -18,6 +18,8 @@ from .report import Ratio, at_most, figure, print_table
 from .workloads import problems
 
 WORKLOADS = ["riboflavin", "wide", "square"]
+# On the paths that are left out, plain descent takes minutes in either library.
+DESCENTS = {"single": ["diabetes64", *WORKLOADS, "tall"], "path": ["riboflavin", "square"]}
 GAP = 1e-6
 
 
@@ -55,9 +57,10 @@ def peer_lars(X: np.ndarray, y: np.ndarray, alpha: float) -> np.ndarray:
 
 def cyclic() -> None:
     rows = []
-    for task in ("single", "path"):
-        for name, problem in problems(["diabetes64", *WORKLOADS, "tall"], task=task):
-            (ours, coefs), (theirs, peer_coefs) = descend(problem), peer_descend(problem)
+    for task, names in DESCENTS.items():
+        for name, problem in problems(names, task=task):
+            ours, coefs = descend(problem)
+            theirs, peer_coefs = peer_descend(problem, GAP * objectives(problem, coefs))
             times = [
                 f"{figure(seconds)} ({worst_gap(problem, found):.0e})"
                 for seconds, found in ((ours, coefs), (theirs, peer_coefs))
@@ -78,16 +81,25 @@ def descend(problem: Problem) -> tuple[float, np.ndarray]:
     return seconds, path.coefs.toarray()
 
 
-def peer_descend(problem: Problem) -> tuple[float, np.ndarray]:
+def peer_descend(problem: Problem, gaps: np.ndarray) -> tuple[float, np.ndarray]:
     """scikit-learn divides its gap by y's mean square, which is 1 here. It takes one tolerance for
-    a path, and gets that of the first alpha, which is too loose for the others.
+    a path, so each alpha is a call of its own, warm started, and only the first checks its input.
     """
     from sklearn.linear_model import lasso_path
 
-    X, y, alphas = problem.X, problem.y, problem.alphas
-    tol = GAP * objectives(problem, descend(problem)[1])[0]
-    options = {"alphas": alphas, "tol": tol, "max_iter": UNLIMITED, "copy_X": False}
-    return quietly(lambda: lasso_path(X, y, **options)[1].T)
+    def path() -> np.ndarray:
+        coefs = np.zeros((len(gaps) + 1, problem.X.shape[1]))
+        for k, (alpha, gap) in enumerate(zip(problem.alphas, gaps, strict=True)):
+            options = {"tol": gap, "max_iter": UNLIMITED, "copy_X": False, "check_input": k == 0}
+            start = {
+                "alphas": [alpha],
+                "coef_init": coefs[k].copy(),
+                "precompute": k == 0 and "auto",
+            }
+            coefs[k + 1] = lasso_path(problem.X, problem.y, **start, **options)[1][:, 0]
+        return coefs[1:]
+
+    return quietly(path)
 
 
 def objectives(problem: Problem, coefs: np.ndarray) -> np.ndarray:

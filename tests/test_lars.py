@@ -210,6 +210,23 @@ def test_budgets_at_either_end(storage):
     assert_allclose(ample.coef, path[-1].coef, atol=1e-4)
 
 
+def test_a_budget_that_a_point_of_the_grid_spends():
+    X, y = simulate(30, 140)
+    X = sp.csc_array((X + 1000).astype(np.float32))
+    for expected in riata.fit_path(X, y, 5, tol=1e-11):
+        budget = np.abs(expected.coef) @ X.toarray().std(axis=0, dtype=float)
+        assert riata.fit(X, y, budget=budget).alpha == pytest.approx(expected.alpha)
+
+
+def test_a_budget_just_short_of_least_squares_is_spent(storage):
+    X = np.linspace(0, 1, 80)[:, None] ** np.arange(1, 8)
+    y = np.sin(9 * X[:, 0])
+    budget = 0.999 * np.abs(riata.fit(X, y, 0).coef) @ X.std(axis=0)
+    fit = riata.fit(storage(X), y, budget=budget)
+    assert np.abs(fit.coef) @ X.std(axis=0) == pytest.approx(budget, rel=1e-10)
+    assert fit.alpha > 0
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -84,6 +84,8 @@ def test_a_large_operator_is_never_formed():
     [
         (LinearOperator((3, 3), lambda x: x), "without rmatvec"),
         (aslinearoperator(np.diag([1, np.nan, 1])), "products are NaN"),
+        (LinearOperator((3, 3), fft.dct, fft.idct), "not the adjoint"),
+        (LinearOperator((200, 200), np.cumsum, np.cumsum), "not the adjoint"),
         (aslinearoperator(1j * np.eye(3)), "real numbers"),
         (aslinearoperator(sp.eye_array(10**5)), "standardize=False"),
     ],
@@ -189,6 +191,7 @@ def test_stopping_early_warns():
         (np.ones((2, 0)), [1, 2], 0, "rows and columns"),
         (np.zeros((2, 2)), [1, 2], 0, "no x has"),
         (LinearOperator((2, 2), fft.fft, fft.ifft, dtype=float), [1, 2], 0, "set its dtype"),
+        (LinearOperator((2, 2), fft.fft, fft.ifft), [1, 2], 0, "not the adjoint"),
     ],
 )
 def test_bad_input_is_named(A, b, noise, message):

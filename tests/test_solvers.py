@@ -4,7 +4,7 @@ import array_api_strict
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from conftest import random_options, simulate
+from conftest import random_options, respond, simulate
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from optimality import Objective, assert_optimal
@@ -80,6 +80,50 @@ def test_units_change_nothing(solver):
     )
     raw = riata.fit(X * units, y, 0.05, solver=solver, standardize=False)
     assert_optimal([raw], X * units, y, standardize=False)
+
+
+@pytest.mark.parametrize("solver", ["cyclic", "fista", "lars"])
+def test_spectra_get_the_exact_support(solver):
+    rng = np.random.default_rng(0)
+    peaks = np.exp(-(((np.linspace(0, 1, 300) - rng.random((10, 1))) / 0.2) ** 2))
+    X = rng.random((70, 10)) @ peaks + 1e-4 * rng.standard_normal((70, 300))
+    y = respond(rng, X[:, ::75])
+    exact = riata.fit_path(X, y, 4, tol=1e-11)
+    assert_optimal(exact, X, y, 1e-8)
+    path = riata.fit_path(X, y, exact.alphas, solver=solver)
+    assert [fit.support.tolist() for fit in path] == [fit.support.tolist() for fit in exact]
+
+
+def test_no_more_are_selected_than_rows_even_with_twins(solver):
+    X, y = simulate(12, 30)
+    X = np.hstack([X, -X, 2 * X])
+    fit = riata.fit(X, y, 0.01, solver=solver)
+    assert_optimal([fit], X, y)
+    assert len(fit.support) < 12
+
+
+@pytest.mark.parametrize("family", ["poisson", "cox"])
+def test_a_cold_start_at_a_small_alpha_outgrows_its_first_working_set(family):
+    X, y = simulate(30, 200, family)
+    assert_optimal([riata.fit(X, y, 1e-3, family=family, solver="cyclic")], X, y, family=family)
+
+
+def test_shifts_float32_and_constants_change_nothing(solver, storage):
+    X, y = simulate(30, 140)
+    weights = np.arange(30) % 3
+    X[:, 0] = np.where(weights, 0.7, 50)
+    for given, shift in ((X + 1e9, 1e9), ((X + 1000).astype(np.float32), 1000)):
+        near, far = (given.astype(float) - shift).repeat(weights, axis=0), y + 1e9
+        fit = riata.fit(storage(given), far, 0.1, sample_weight=weights, solver=solver, tol=1e-9)
+        assert_allclose(fit.coef, riata.fit(near, (far - 1e9).repeat(weights), 0.1).coef, atol=1e-6)
+        assert fit.coef[0] == 0
+
+
+@pytest.mark.parametrize("unit", [1e-10, 1, 1e10])
+def test_the_top_of_another_fits_grid_selects_nothing(solver, unit):
+    X, y = simulate(60, 8)
+    top = riata.fit_path(X, unit * y, 2).alphas[0]
+    assert not riata.fit(sp.csc_array(X), unit * y, top, solver=solver).coef.any()
 
 
 def test_cross_validation_takes_a_solver(solver):
@@ -162,7 +206,9 @@ def test_soft_threshold_keeps_the_kind_of_array(library):
 def test_soft_threshold_of_integers_and_of_bad_thresholds():
     assert_array_equal(riata.soft_threshold(np.array([0, 200], np.uint8), 0.5), [0, 199.5])
     assert riata.soft_threshold(-3, 1) == -2
-    for t in (-1, np.nan):
+    with pytest.raises(ValueError, match="dense array of numbers"):
+        riata.soft_threshold(sp.eye_array(2), 1)
+    for t in (-1, np.nan, [1, -1]):
         with pytest.raises(ValueError, match="t must be"):
             riata.soft_threshold(array_api_strict.ones(2), t)
 

@@ -14,7 +14,7 @@ from riata.api.options import DEFAULTS, number, with_defaults
 from riata.api.request import read_request
 from riata.api.results import Fit
 from riata.api.warnings import ConvergenceWarning, warn_if_unproven
-from riata.designs.operator import is_operator
+from riata.designs.operator import is_operator, require_adjoint
 from riata.display.text import Summary, count, table
 from riata.display.text import number as shown
 from riata.runtime.arrays import Floats
@@ -111,6 +111,8 @@ def basis_pursuit(
     with thread_budget(n_jobs), np.errstate(invalid="ignore"):
         if not np.isfinite(system.forward(np.ones(p * system.width))).all():
             raise ValueError(f"A {_where_unusable(matrix)}")
+        if is_operator(matrix):
+            require_adjoint("A", system.forward, system.adjoint, p * system.width)
         if np.linalg.norm(system.b) <= allowed:
             found = Recovered(np.zeros(p * system.width), system.b, 0.0)
         elif is_complex or is_operator(matrix) or min(n, p) > _LARGEST_EXACT:
@@ -157,16 +159,15 @@ def _by_lars(matrix: Any, system: System, noise: float, limits: Limits) -> Recov
     knots = trace_knots(from_rows(request.task), np.zeros(1), limits)
     n, p = matrix.shape
     loss = noise**2 / (2 * n) * (1 - 1e-12)
-    # No loss is below -1, so without noise this goes on to the last piece.
+    # Without noise, the last piece is wanted whole: a loss can round to 0 before its end.
     measure = (lambda part: -part.losses) if noise else (lambda part: -part.alphas)
     ends = first_crossing(knots, measure, -loss)
     alpha = float(np.interp(-loss, -ends.losses, ends.alphas**2)) ** 0.5 if noise else 0.0
     signal = partial(_dense, p)
     x = signal(between(ends, np.clip(alpha, ends.alphas[-1], ends.alphas[0])))
     residual = system.b - system.forward(x)
-    if (length := float(np.linalg.norm(residual))) > allowed_residual(
-        system.b, noise, limits.tol
-    ) * (1 + 1e-9):
+    length = float(np.linalg.norm(residual))
+    if length > allowed_residual(system.b, noise, limits.tol) * (1 + 1e-9):
         raise InfeasibleError(length, noise)
     # On the last piece of an exact fit the residual keeps its direction as it vanishes.
     duals = residual, system.b - system.forward(signal(ends.part(0, 1)))

@@ -1,7 +1,7 @@
 """A linear operator: only its products with vectors are known, and the matrix is never formed."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -27,6 +27,21 @@ _one_at_a_time = threading.RLock()
 def is_operator(X: Any) -> bool:
     """True of SciPy's LinearOperator and of PyLops's."""
     return hasattr(type(X), "matvec") and hasattr(type(X), "rmatvec")
+
+
+def require_adjoint(
+    name: str, forward: Callable[[Floats], Floats], adjoint: Callable[[Floats], Floats], size: int
+) -> None:
+    """A wrong adjoint would not only mislead the solver, but also make its certificate false."""
+    probe = np.random.default_rng(0).standard_normal(size)
+    image = forward(probe)
+    direct, returned = float(image @ image), float(probe @ adjoint(image))
+    if abs(direct - returned) > 1e-3 * direct:  # Loose enough for an operator in float32.
+        raise ValueError(
+            f"{name}'s rmatvec is not the adjoint of its matvec: for a random x, |Ax|^2 is "
+            f"{direct:.4g} but x . rmatvec(Ax) is {returned:.4g}. An FFT or DCT needs "
+            "norm='ortho' in both directions."
+        )
 
 
 class OperatorDesign(Design):
@@ -59,6 +74,7 @@ class OperatorDesign(Design):
         return self.take(columns, rows, centre, scale).combine(coefs)
 
     def moments(self, weights: Floats, vectors: Floats) -> Moments:
+        self._require_adjoint()
         n, p = self.shape
         mean = self.correlate(weights[None], np.zeros(1))[0]
         work, variance = min(n, p) * (n + p), np.zeros(p)
@@ -85,6 +101,7 @@ class OperatorDesign(Design):
         self, row_sets: Sequence[Ints], weights: Floats | None, response: Floats
     ) -> Scatter:
         """Two products a column for each set."""
+        self._require_adjoint()
         n, parts = self.shape[0], []
         for rows in row_sets:
             weight = np.zeros(n)
@@ -104,6 +121,14 @@ class OperatorDesign(Design):
         if not np.isfinite(self.forward(np.ones((1, self.shape[1])))).all():
             raise ValueError("X is an operator whose products are NaN or infinite")
         return None
+
+    def _require_adjoint(self) -> None:
+        require_adjoint(
+            "X",
+            lambda x: self.forward(x[None])[0],
+            lambda r: self.correlate(r[None], np.zeros(1))[0],
+            self.shape[1],
+        )
 
     def _centred(self, mean: Floats) -> "OperatorColumns":
         n, p = self.shape

@@ -58,7 +58,15 @@ class Homotopy:
                 grown[: len(kept)] = kept
         alphas, knots = np.empty(most), np.empty((most, len(coefs)))
         penalty = terms.l1, terms.lower, terms.upper, terms.norm, self.keeps_signs
-        state: tuple[Any, ...] = alpha, coefs.copy(), pull.copy(), *self.factor, stops, alphas, knots
+        state: tuple[Any, ...] = (
+            alpha,
+            coefs.copy(),
+            pull.copy(),
+            *self.factor,
+            stops,
+            alphas,
+            knots,
+        )
         count = _follow(hessian, *penalty, self.rank, self.magnitude, *state)
         return alphas[:count], knots[:count]
 

@@ -18,7 +18,7 @@ from riata.solvers.batch import Batch, Limits
 from riata.solvers.certificate import Certificate, certify
 from riata.solvers.hessians import FactoredHessian, Profile
 from riata.solvers.lars import trace_grid
-from riata.solvers.objectives import Point, Restriction
+from riata.solvers.objectives import GramObjective, Point, Restriction
 from riata.solvers.path import _trace, trace
 from riata.solvers.problem import Problem
 from riata.solvers.proximal import Probe, ProximalGradient
@@ -27,8 +27,11 @@ from riata.solvers.sweeps import GREEDIEST, CoordinateDescent
 from riata.solvers.unpenalised import Iterate, settle
 
 _LARGEST_GRAM = 5000
+_SMALL_GRAM = 512  # Up to this, a column at rest costs less than choosing a working set.
 _LARGEST_CROSSOVER = 2000
-_SLOW = 100  # This many epochs, and one more for each coefficient, mark a problem as ill-conditioned.
+_SLOW = (
+    100  # This many epochs, and one more for each coefficient, mark a problem as ill-conditioned.
+)
 _STEPS_A_CHECK = 4
 
 
@@ -46,6 +49,7 @@ def trace_named(problem: Problem, alphas: Floats, limits: Limits) -> Iterator[So
 
 
 class _WorkingSet(NamedTuple):
+    blocks: Ints
     variables: Ints
     local: Restriction
     terms: Terms
@@ -69,6 +73,8 @@ class _Named(ABC):
         self.is_operator = isinstance(problem.task.design, OperatorDesign)
         # A trace is of the method as textbooks give it, on all the columns.
         self.screens = self.method.epochs is None
+        if isinstance(self.objective, GramObjective) and self.objective.p <= _SMALL_GRAM:
+            self.screens &= self.objective.is_sparse
         self.rank = len(problem.task.weighted_rows()) - problem.task.fit_intercept
         self.is_slow = False
 
@@ -85,7 +91,7 @@ class _Named(ABC):
         self.method.iterations -= 1  # The path counts this working set, but here epochs count.
         variables, terms = self.problem.penalty.restrict(blocks)
         free = np.flatnonzero(terms.per_variable(terms.l1 + terms.l2 == 0))
-        work = _WorkingSet(variables, self.objective.restrict(variables), terms, free)
+        work = _WorkingSet(blocks, variables, self.objective.restrict(variables), terms, free)
         known: Floats
         coefs: Floats
         if previous is None:
@@ -109,28 +115,46 @@ class _Named(ABC):
         return Batch(alphas, blocks, variables, terms, *found, gave_up)
 
     def _solve_one(self, work: _WorkingSet, alpha: float, current: Iterate) -> tuple[Iterate, bool]:
-        budget, is_stalled = self.limits.max_iter, False
+        """The solution, and False if it is unproven for want of epochs or of precision."""
+        spent, is_stalled = 0, False
+        # A look at all the columns is worth a few times its cost in epochs on these.
+        review = _SLOW + 4 * self.objective.p // max(len(work.variables), 1)
         self._record(work, alpha, current)
         while True:
             current = start = self._settle(work, current)
-            if self._distance(work, alpha, current) <= 1:
-                size = np.count_nonzero(current.coefs)
-                self.is_slow |= bool(self.limits.max_iter - budget > _SLOW + size)
-                is_in_doubt = self.is_slow or size > self.rank
-                return self._cross_over(work, alpha, current) if is_in_doubt else current, True
-            if budget <= 0 or is_stalled:
-                return current, bool(self._certify(work, alpha, current).gap[0] <= self.limits.tol)
-            is_stalled = True
-            for current, epochs in self._improve(work, alpha, start, budget):
-                budget -= epochs
+            is_done = self._distance(work, alpha, current) <= 1
+            if is_done or is_stalled or spent >= self.limits.max_iter:
+                break
+            if self.screens and spent >= review:
+                if self._lacks_columns(work, alpha, current):
+                    return current, True  # The path rejects this, and widens the working set.
+                review *= 2
+            allowed = self.limits.max_iter - spent
+            allowed = min(allowed, review - spent) if self.screens else allowed
+            before, is_stalled = spent, True
+            for current, epochs in self._improve(work, alpha, start, allowed):
+                spent += epochs
                 self.method.iterations += epochs
                 self._record(work, alpha, current)
-                if self._distance(work, alpha, current) <= 1:
+                if self._distance(work, alpha, current) <= 1 or spent == before + allowed:
                     is_stalled = False
                     break
+        size = int(np.count_nonzero(current.coefs))
+        self.is_slow |= spent > _SLOW + size
+        if self.is_slow or (is_done and size > self.rank):
+            current = self._cross_over(work, alpha, current)
+        return current, is_done or self._certify(work, alpha, current).gap[0] <= self.limits.tol
+
+    def _lacks_columns(self, work: _WorkingSet, alpha: float, current: Iterate) -> bool:
+        """Whether a block outside the working set is further from optimal than any inside."""
+        penalty = self.problem.penalty
+        scores = penalty.scores(work.local.pull_on_all(current.point).copy())[0]
+        scores[work.blocks] = 0
+        breach = 1e-3 + self._certify(work, alpha, current).violation[0]
+        return bool(scores.max() > alpha * penalty.l1_ratio * (1 + breach))
 
     def _cross_over(self, work: _WorkingSet, alpha: float, current: Iterate) -> Iterate:
-        """Solve exactly among the variables that have been found, if that is no worse.
+        """Solve exactly among the variables that have been found, if that reaches `tol`.
 
         Where columns are nearly or wholly dependent, a small gap leaves the support in doubt: an
         iterate spreads weight over neighbours that the solution does not use.
@@ -143,8 +167,7 @@ class _Named(ABC):
             return current
         hessian, profile = work.local.dense_hessian(_eta(current), near)
         linear = profile.pull(point.pull[:, near], point.intercept_pull) + coefs[:, near] @ hessian
-        terms = work.terms
-        terms = Terms(np.arange(len(near) + 1), *(array[near] for array in terms[1:]))
+        terms = penalty.restrict(work.blocks[near])[1]
         accuracy = 2 * EPSILON * self.objective.magnitude, self.limits.tol, 100 * len(near)
         exact = np.zeros_like(coefs)
         exact[:, near] = ActiveSet(np.zeros(len(near)), len(near)).solve(

@@ -48,7 +48,7 @@ class ProximalGradient:
     ) -> Iterator[Probe[Detail]]:
         """One probe a step, until rounding leaves nothing to change."""
         base, pull, age = now.x, now.pull, 0
-        while True:
+        while 0 < self.stiffness < np.inf:
             checkpoint()
             x = proximal_step(self.terms, alpha, self.stiffness * self.metric, base, pull)
             move = x - base
