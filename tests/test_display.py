@@ -3,6 +3,7 @@
 import io
 import pickle
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -256,3 +257,17 @@ def test_a_class_that_the_model_never_saw_is_named():
     fit = riata.fit(X, np.where(y > 0, "a", "b"), 0.1, family="binomial")
     with pytest.raises(ValueError, match="'c'"):
         assess(fit.context, ["a", "c"], np.zeros(2))
+
+
+def test_the_curve_is_scaled_to_its_fall():
+    X, y = problem()
+    cv = riata.cross_validate(X, y, 3, alphas=5)
+
+    def drawn(*mean):
+        curve = SimpleNamespace(mean=np.array(mean), se=np.full(5, 0.1), higher_is_better=False)
+        shown = replace(cv, curve=curve, positions=dict.fromkeys(cv.positions, 2))
+        return shown.plot(Figure().subplots())
+
+    low, high = drawn(6, 5.5, 5, 20, 900).get_ylim()
+    assert low < 4.9 < 6.1 < high < 10
+    assert drawn(900, 20, 5, 5.5, 6).get_yscale() == "log"

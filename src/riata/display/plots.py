@@ -130,8 +130,17 @@ def plot_curve(ax: Axes | None, cv: Validated) -> Axes:
             label += ", chosen" * (rule == cv.rule)
             marks.append(ax.axvline(alphas[at], color=colour, linestyle=style, label=label))
         ax.legend(handles=marks, fontsize="small", framealpha=0.95)
-        log_scale_if_needed(ax, (mean - se).min(), mean.max())
+        if not cv.curve.higher_is_better:
+            _scale_to_the_descent(ax, mean, se, cv.positions["min"])
     alpha_axis(ax, alphas, solution.sizes)
     plain_numbers(ax.yaxis)
     ax.set_ylabel(f"held-out {cv.scoring.label}")
     return ax
+
+
+def _scale_to_the_descent(ax: Axes, mean: Floats, se: Floats, best: int) -> None:
+    """Overfitted models can be so much worse that the fall to the best would look flat."""
+    low, high = np.min((mean - se)[: best + 1]), np.max((mean + se)[: best + 1])
+    log_scale_if_needed(ax, low, high)
+    if ax.get_yscale() == "linear" and mean.max() > (top := high + 2 * (high - low)) > low:
+        ax.set_ylim(low - 0.05 * (top - low), top)
