@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-import riata
+from riata import __version__
 from riata.runtime.arrays import Ints
 from riata.solvers.solution import Solution
 from riata.tables.atomic import write_atomically
@@ -45,7 +45,7 @@ def write_model(
     document = {
         "format": FORMAT,
         "version": VERSION,
-        "library": riata.__version__,
+        "library": __version__,
         "family": context.family,
         "targets": list(context.targets),
         "classes": classes,
