@@ -6,14 +6,19 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
+from riata.designs.products import column_products
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compile import kernel
 from riata.runtime.lanes import LANES, lane, lane_zeros, load, store, to_lanes, zero_like
 from riata.runtime.threads import checkpoint, parallel_ranges
 
+_SMALL = 200_000  # BLAS copies an array of up to this many entries without leaving the cache.
+
 
 def cross_products(left: Floats, right: Floats) -> Floats:
     """`left @ right.T` on the threads at hand."""
+    if len(left) <= 2 * LANES and right.size > _SMALL and right.dtype == float:
+        return column_products(right.T, left)
     product = np.empty((len(left), len(right)), left.dtype)
 
     def fill(start: int, stop: int) -> None:

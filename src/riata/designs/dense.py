@@ -4,12 +4,12 @@ import numpy as np
 
 from riata.designs.base import Design, Moments
 from riata.designs.columns import DenseColumns
+from riata.designs.products import column_products
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compile import kernel
 from riata.runtime.lanes import LANES, load, store, zero_like
-from riata.runtime.threads import checkpoint, parallel_ranges
+from riata.runtime.threads import parallel_ranges
 
-_PANEL = 512  # Columns whose running sums stay in the first cache level.
 _NARROW = 72  # Up to this width BLAS spends more on packing a Gram block than on computing it.
 _ENTRIES_PER_CALL = 1 << 27  # Bounds the wait for Ctrl-C.
 
@@ -24,45 +24,27 @@ class DenseDesign(Design):
         self.array.flags.writeable = False  # Also spares a second compilation for read-only input.
         self.shape = array.shape
         by_rows = abs(array.strides[1]) < abs(array.strides[0])
-        # Kernels walk down the columns of a band of rows, which must be thin if rows are contiguous.
+        # Columns are gathered from a band of rows, which must be thin if rows are contiguous.
         self.band = 16 if by_rows else 4096
 
     def correlate(self, vectors: Floats, centre: Floats) -> Floats:
-        return self._pass(vectors, centre, None)
+        return column_products(self.array, vectors, centre)
 
     def moments(self, weights: Floats, vectors: Floats) -> Moments:
         # Measured from one of its own entries, a constant column is exactly 0, and a large mean
         # costs no accuracy.
         origin = self.row(int(weights.argmax()))
-        second = np.empty(self.shape[1])
-        sums = self._pass(np.concatenate([weights[None], vectors]), origin, second)
+        second = np.zeros(self.shape[1])
+        sums = column_products(self.array, np.concatenate([weights[None], vectors]), origin, second)
         first = sums[0]
         products = sums[1:] - vectors.sum(axis=1)[:, None] * first
         return Moments(origin + first, second - first * first, products)
-
-    def _pass(self, vectors: Floats, centre: Floats, squares: Floats | None) -> Floats:
-        n, p = self.shape
-        products = np.empty((len(vectors), p))
-        packs = np.zeros((-(-len(vectors) // LANES), n, LANES))
-        for index, pack in enumerate(packs):
-            part = vectors[index * LANES : (index + 1) * LANES]
-            pack[:, : len(part)] = part.T
-        length = max(4, _ENTRIES_PER_CALL // (n * len(packs)))
-
-        def fill(start: int, stop: int) -> None:
-            for first in range(start, stop, length):
-                checkpoint()
-                last = min(first + length, stop)
-                _correlate(self.array, self.band, packs, centre, first, last, products, squares)
-
-        parallel_ranges(fill, p, 4 * n * p * len(packs))
-        return products
 
     def multiply(self, columns: Ints, coefs: Floats, rows: Ints) -> Floats:
         n, p = self.shape
         if len(columns) < p or 2 * len(rows) < n:
             return super().multiply(columns, coefs, rows)
-        return DenseDesign(self.array.T).correlate(coefs, np.zeros(n)).take(rows, axis=1)
+        return column_products(self.array.T, coefs).take(rows, axis=1)
 
     def row(self, index: int) -> Floats:
         return self.array[index].astype(float)
@@ -89,63 +71,6 @@ class DenseDesign(Design):
             super().add_products(rows, roots, response, origin, total)
         else:
             _add_products(self.array, rows, roots, response, origin, total)
-
-
-@kernel
-def _correlate(
-    X: np.ndarray,
-    band: int,
-    packs: Floats,
-    centre: Floats,
-    start: int,
-    stop: int,
-    products: Floats,
-    squares: Floats | None,
-) -> None:
-    """Products of centred columns with packs of vectors, four columns at a time.
-
-    If asked, also each column's sum of squares, weighted by the first vector.
-    """
-    n = X.shape[0]
-    width = _PANEL if band < n else 16  # Further packs then find the columns still in cache.
-    sums = np.empty((width + 3, LANES))
-    zero = zero_like(sums)
-    for left in range(start, stop, width):
-        right = min(left + width, stop)
-        for index in range(len(packs) - 1, -1, -1):
-            pack = packs[index]
-            for j in range(right - left + 3):
-                store(sums, j, zero)
-            if squares is not None:
-                for j in range(left, right):
-                    squares[j] = 0.0
-            for top in range(0, n, band):
-                for j in range(left, right, 4):
-                    a, b = np.uintp(j), np.uintp(min(j + 1, right - 1))
-                    c, d = np.uintp(min(j + 2, right - 1)), np.uintp(min(j + 3, right - 1))
-                    ca, cb, cc, cd = centre[a], centre[b], centre[c], centre[d]
-                    sa = sb = sc = sd = zero
-                    qa = qb = qc = qd = 0.0
-                    for i in range(np.uintp(top), np.uintp(min(top + band, n))):
-                        xa, xb, xc, xd = X[i, a] - ca, X[i, b] - cb, X[i, c] - cc, X[i, d] - cd
-                        v = load(pack, i)
-                        sa, sb, sc, sd = sa + v * xa, sb + v * xb, sc + v * xc, sd + v * xd
-                        if squares is not None:
-                            w = pack[i, 0]
-                            qa, qb = qa + w * xa * xa, qb + w * xb * xb
-                            qc, qd = qc + w * xc * xc, qd + w * xd * xd
-                    at = j - left
-                    store(sums, at, load(sums, at) + sa)
-                    store(sums, at + 1, load(sums, at + 1) + sb)
-                    store(sums, at + 2, load(sums, at + 2) + sc)
-                    store(sums, at + 3, load(sums, at + 3) + sd)
-                    if squares is not None:
-                        # A repeated last column writes the same total again.
-                        totals = squares[a] + qa, squares[b] + qb, squares[c] + qc, squares[d] + qd
-                        squares[a], squares[b], squares[c], squares[d] = totals
-            for v in range(index * LANES, min((index + 1) * LANES, len(products))):
-                for j in range(np.uintp(left), np.uintp(right)):
-                    products[v, j] = sums[j - np.uintp(left), v - index * LANES]
 
 
 @kernel

@@ -5,9 +5,12 @@ gradient. These are good to about two units in the last place, on the ranges sta
 """
 
 from math import factorial
+from typing import Any
 
 import numba
 import numpy as np
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 # Reordering sums would undo the rounding trick in `exp_parts`.
 _inlined = numba.njit(fastmath={"contract"}, error_model="numpy", forceinline=True)
@@ -16,6 +19,20 @@ _ROUNDER = 1.5 * 2**52  # Adding it rounds to a whole number, which the low bits
 _LOG_2_HEAD, _LOG_2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
 _EXPM1_SERIES = tuple(1 / factorial(power) for power in range(13, 0, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(33, 0, -2))
+
+
+@intrinsic
+def _polynomial(typing: Any, coefficients: Any, x: Any) -> Any:
+    """Horner's rule, written out: LLVM does not unroll a loop over a tuple on every processor."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total, *rest = cgutils.unpack_tuple(builder, arguments[0])
+        for coefficient in rest:
+            product = builder.fmul(total, arguments[1], flags=["contract"])
+            total = builder.fadd(product, coefficient, flags=["contract"])
+        return total
+
+    return x(coefficients, x), emit
 
 
 @_inlined
@@ -27,11 +44,8 @@ def exp_parts(x: float) -> tuple[float, float]:
     shifted = x * (1 / np.log(2.0)) + _ROUNDER
     whole = shifted - _ROUNDER
     remainder = x - whole * _LOG_2_HEAD - whole * _LOG_2_TAIL
-    series = 0.0
-    for coefficient in _EXPM1_SERIES:
-        series = series * remainder + coefficient
     power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
-    return power, power * (series * remainder)
+    return power, power * (_polynomial(_EXPM1_SERIES, remainder) * remainder)
 
 
 @_inlined
@@ -44,7 +58,4 @@ def exp(x: float) -> float:
 def log1p(x: float) -> float:
     """For x from 0 to 1."""
     ratio = x / (2 + x)
-    series = 0.0
-    for coefficient in _ATANH_SERIES:
-        series = series * (ratio * ratio) + coefficient
-    return series * ratio
+    return _polynomial(_ATANH_SERIES, ratio * ratio) * ratio
