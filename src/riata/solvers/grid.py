@@ -6,7 +6,7 @@ import numpy as np
 
 from riata.runtime.arrays import Floats
 from riata.solvers.batch import Limits
-from riata.solvers.newton import Newton
+from riata.solvers.general import General
 from riata.solvers.problem import Problem
 
 
@@ -16,7 +16,7 @@ def top_alpha(problem: Problem, limits: Limits) -> float:
     if len(penalty.free):
         reach = np.where(penalty.lower < penalty.upper, np.inf, 0.0)
         unbounded = replace(penalty, lower=-reach, upper=reach)
-        solver = Newton(objective, problem.null_intercepts, unbounded, limits)
+        solver = General(objective, problem.null_intercepts, unbounded, limits)
         pull = solver.solve(penalty.free, np.ones(1), None).pull
     top = penalty.scores(pull.reshape(1, -1).copy(), respect_bounds=False).max()
     # Where no column pulls at all, every alpha gives the same model.

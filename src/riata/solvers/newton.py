@@ -1,4 +1,4 @@
-"""The general solver: proximal Newton steps for a batch of alphas, which share one Hessian.
+"""Proximal Newton steps for a pack of alphas, which share one Hessian.
 
 Gradients are exact, so the shared Hessian sets only the speed, and Anderson acceleration makes up
 for most of its error. For least squares the first step is already the answer.
@@ -8,82 +8,63 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from riata.penalties.penalty import Penalty, Terms
+from riata.penalties.penalty import Terms
 from riata.runtime.arrays import Bools, Floats, Ints
-from riata.runtime.lanes import LANES
 from riata.runtime.threads import checkpoint
 from riata.solvers.anderson import Anderson
-from riata.solvers.batch import Batch, Limits
+from riata.solvers.batch import Limits
 from riata.solvers.certificate import Certificate, certify
 from riata.solvers.model import Experience, Model
 from riata.solvers.objectives import Objective, Restriction
-from riata.solvers.unpenalised import MOST_UNPENALISED, Iterate, settle
+from riata.solvers.unpenalised import Iterate, settle
 
 _PATIENCE = 25  # Newton steps without progress before rounding is taken to be the limit.
-_SLOW = 60  # So many steps on one batch show that a stand-in for the Hessian is too poor.
+_SHARED_STEPS = 24
+_SLOW = 40  # So many steps show that a stand-in for the Hessian is too poor.
 
 
 class Newton:
-    screens = True
-    most_alphas = LANES
+    """Keeps its model of the loss, and what it has learned of the data, from pack to pack."""
 
-    def __init__(
-        self, objective: Objective, null_intercepts: Floats, penalty: Penalty, limits: Limits
-    ) -> None:
-        self.objective, self.penalty, self.limits = objective, penalty, limits
-        self.null_intercepts = null_intercepts
+    def __init__(self, objective: Objective, l1_ratio: float, limits: Limits) -> None:
+        self.objective, self.l1_ratio, self.limits = objective, l1_ratio, limits
         self.experience = Experience()
         self.model: Model | None = None
-        self.restricted: tuple[Ints, Restriction] | None = None
 
-    def can_solve(self, blocks: Ints, alphas: Floats) -> bool:
-        return True
+    def solve(
+        self,
+        local: Restriction,
+        terms: Terms,
+        alphas: Floats,
+        free: Ints,
+        start: Iterate,
+        is_cold: bool,
+    ) -> tuple[Iterate, bool]:
+        """The solutions on a working set, and whether they all reached `tol`."""
+        if len(free) == len(terms.norm):
+            return self._settle(local, terms, free, start), True
+        if len(free) and is_cold:
+            start = self._settle(local, terms, free, start)
+        found = self._certify(terms, alphas, start)
+        current, converged = self._iterate(local, terms, alphas, free, start, found)
+        # An exact start is kept: at the top alpha, steps would add coefficients of 1e-17.
+        is_exact = self._is_exact(terms, start, found)
+        if is_exact.any():
+            lanes = [(start if kept else current).lane(at) for at, kept in enumerate(is_exact)]
+            current = Iterate.joined(lanes)
+        return current, converged
 
-    def solve(self, blocks: Ints, alphas: Floats, previous: Batch | None) -> Batch:
-        variables, terms = self.penalty.restrict(blocks)
-        if self.restricted is None or not np.array_equal(self.restricted[0], variables):
-            self.restricted = self.model = None  # Frees the old columns before new ones come.
-            self.restricted = variables, self.objective.restrict(variables)
-        local = self.restricted[1]
-        free = np.flatnonzero(terms.per_variable((terms.l1 + terms.l2) * alphas[0] == 0))
-        if len(free) > MOST_UNPENALISED:
-            raise ValueError(
-                f"at most {MOST_UNPENALISED:,} coefficients can be unpenalised, by alpha = 0 or by "
-                "penalty_factor = 0. Use a small positive value instead."
-            )
-        coefs, intercepts = self._start(variables, terms, alphas, previous)
-        current = Iterate(coefs, intercepts, local.evaluate(coefs, intercepts))
-        converged = True
-        if len(free) == len(variables) or (len(free) and previous is None):
-            current = self._settle(local, terms, free, current)
-        if len(free) < len(variables):
-            start, found = current, self._certify(terms, alphas, current)
-            current, converged = self._iterate(local, terms, alphas, free, start, found)
-            # An exact start is kept: at the top alpha, steps would add coefficients of 1e-17.
-            is_exact = self._is_exact(terms, start, found)
-            current = current.with_lanes_of(start, is_exact) if is_exact.any() else current
-        coefs, intercepts, point = current
-        solution = coefs, intercepts, point.loss, point.pearson, local.pull_on_all(point)
-        return Batch(alphas, blocks, variables, terms, *solution, not converged)
-
-    def _start(
-        self, variables: Ints, terms: Terms, alphas: Floats, previous: Batch | None
-    ) -> tuple[Floats, Floats]:
-        """Continue the line through the nearest two solutions, stopping at zero and the bounds."""
-        if previous is None:
-            intercepts = np.tile(self.null_intercepts, (len(alphas), 1))
-            return np.zeros((len(alphas), len(variables))), intercepts
-        known, coefs, intercepts = previous.alphas, previous.on(variables), previous.intercepts
-        near = np.minimum((-known).searchsorted(-alphas), len(known) - 1)
-        far = np.maximum(near - 1, 0)
-        if not self.objective.is_quadratic:  # Coefficients then grow as -log(alpha).
-            known, alphas = np.log(known + 1e-300), np.log(alphas + 1e-300)
-        span = known[far] - known[near]
-        ahead = np.divide(known[near] - alphas, span, np.zeros(len(span)), where=span > 0)
-        ahead = np.where(ahead <= 2 * LANES, ahead, 0.0)[:, None]
-        start = coefs[near] + ahead * (coefs[near] - coefs[far])
-        start = np.clip(start * (start * coefs[near] > 0), terms.lower, terms.upper)
-        return start, intercepts[near] + ahead * (intercepts[near] - intercepts[far])
+    def _one_by_one(
+        self, local: Restriction, terms: Terms, alphas: Floats, free: Ints, current: Iterate
+    ) -> tuple[Iterate, bool]:
+        """Near separation curvature changes too fast along the path for a Hessian to be shared."""
+        lanes, converged = [], True
+        for at, alpha in enumerate(alphas[:, None]):
+            self.model = None
+            lane, has_converged = self.solve(local, terms, alpha, free, current.lane(at), False)
+            lanes.append(lane)
+            converged &= has_converged
+        return Iterate.joined(lanes), converged
 
     def _settle(self, local: Restriction, terms: Terms, free: Ints, current: Iterate) -> Iterate:
         if not (len(free) or self.objective.has_intercept):
@@ -132,6 +113,8 @@ class Newton:
             score = (np.log(np.maximum(distance, 1)) + 1e3 * np.log(found.objective + 1e-300)).sum()
             best, idle = (score, 0) if score < best - 0.01 else (best, idle + 1)
             steps += 1
+            if steps > _SHARED_STEPS and len(alphas) > 1 and not objective.is_quadratic:
+                return self._one_by_one(local, terms, alphas, free, current)
             if (idle > _PATIENCE or steps == _SLOW) and self.experience.escalate():
                 self.model, best, idle = None, np.inf, 0
             if budget <= 0 or idle > _PATIENCE:
@@ -145,14 +128,14 @@ class Newton:
             if anderson is None:
                 anderson = Anderson(terms, len(alphas), objective.outputs)
                 allowed = _allowed_violation(found, current, tol)
-            if self.penalty.l1_ratio:
+            if self.l1_ratio:
                 target = caution * alphas * allowed
             else:
                 target = caution * tol * np.sqrt(found.objective) / 10
             *proposal, sweeps = self.model.minimise(current, alphas, target, tol, budget)
             budget, is_settled = budget - sweeps, False
             if objective.is_quadratic:
-                current = Iterate(*proposal, local.evaluate(*proposal))
+                current = Iterate.at(local, *proposal)
                 found = self._certify(terms, alphas, current)
             else:
                 current, found = self._advance(
@@ -180,7 +163,7 @@ class Newton:
         length = 1.0 if anderson.steps_taken > 1 else 0.5
         while True:
             coefs, intercepts = trial[:, :size].copy(), trial[:, size:]
-            reached = Iterate(coefs, intercepts, local.evaluate(coefs, intercepts))
+            reached = Iterate.at(local, coefs, intercepts)
             proof = self._certify(terms, alphas, reached)
             worse = ~(proof.objective <= ceiling)
             if worse.any():

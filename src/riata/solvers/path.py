@@ -12,8 +12,8 @@ from riata.runtime.progress import Progress
 from riata.runtime.threads import checkpoint
 from riata.solvers.batch import Batch, BatchSolver, Limits
 from riata.solvers.certificate import certify
+from riata.solvers.general import General
 from riata.solvers.least_squares import GrowingGram, WholeGram
-from riata.solvers.newton import Newton
 from riata.solvers.objectives import GramObjective, RowsObjective
 from riata.solvers.problem import Problem
 from riata.solvers.ridge import Ridge
@@ -58,8 +58,8 @@ def trace(problem: Problem, alphas: Floats, limits: Limits) -> Iterator[Solution
         yield from _trace(unpenalised, zero, limits, _general_solver(unpenalised, limits))
 
 
-def _general_solver(problem: Problem, limits: Limits) -> Newton:
-    return Newton(problem.objective, problem.null_intercepts, problem.penalty, limits)
+def _general_solver(problem: Problem, limits: Limits) -> General:
+    return General(problem.objective, problem.null_intercepts, problem.penalty, limits)
 
 
 def _fastest_solver(problem: Problem, limits: Limits) -> BatchSolver:
@@ -114,7 +114,7 @@ def _trace(
         rejected = np.zeros(len(gaps), bool) if bar is None else bar < np.inf
         if batch.gave_up or attempts >= limits.max_iter:
             rejected[:] = False
-        if not (isinstance(solver, Newton) or batch.gave_up):
+        if not (isinstance(solver, General) or batch.gave_up):
             unproven = (gaps > limits.tol) & ~rejected
             if unproven.any() and not rejected[: unproven.argmax()].any():
                 solver, rejected = _general_solver(problem, limits), rejected | unproven

@@ -32,8 +32,8 @@ class Screen:
     def plan(self, alphas: Floats, most: int) -> tuple[Floats, Ints]:
         """The first few of these alphas, and their working set."""
         count = min(most, np.count_nonzero(alphas >= alphas[0] / 5))
-        if most == LANES and count == LANES:
-            count = (len(alphas) - 1) % LANES + 1 if not len(self.inside) else count
+        if most == count == LANES:  # Empty lanes cost as much as full ones, and least early on.
+            count = (len(alphas) - 1) % LANES + 1
         if self.penalty.l1_ratio == 0:
             return alphas[:count], self.penalty.usable
         outside = self.entry.copy()

@@ -9,7 +9,7 @@ import numpy as np
 
 from riata.families.base import Evaluation
 from riata.penalties.penalty import Terms
-from riata.runtime.arrays import Bools, Floats, Ints
+from riata.runtime.arrays import Floats, Ints
 from riata.runtime.threads import checkpoint
 from riata.solvers.active_set import least_within
 from riata.solvers.objectives import Objective, Point, Restriction, RowsRestriction
@@ -34,12 +34,19 @@ class Iterate(NamedTuple):
     intercepts: Floats
     point: Point
 
-    def with_lanes_of(self, other: "Iterate", lanes: Bools) -> "Iterate":
-        def mixed(own: Any, others: Any) -> Any:
-            return None if own is None else np.where(lanes, others.T, own.T).T.copy()
+    @classmethod
+    def at(cls, local: Restriction, coefs: Floats, intercepts: Floats) -> "Iterate":
+        return cls(coefs, intercepts, local.evaluate(coefs, intercepts))
 
-        point = Point(*map(mixed, self.point, other.point))
-        return Iterate(*map(mixed, self[:2], other[:2]), point)
+    def lane(self, at: int) -> "Iterate":
+        parts: Any = [None if it is None else it[at : at + 1] for it in (*self[:2], *self.point)]
+        return Iterate(parts[0], parts[1], Point(*parts[2:]))
+
+    @classmethod
+    def joined(cls, lanes: list["Iterate"]) -> "Iterate":
+        fields = zip(*((*lane[:2], *lane.point) for lane in lanes), strict=True)
+        parts: Any = [None if it[0] is None else np.concatenate(it) for it in fields]
+        return cls(parts[0], parts[1], Point(*parts[2:]))
 
 
 def settle(

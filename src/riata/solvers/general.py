@@ -1,0 +1,64 @@
+"""The solver for any family, penalty and storage: it gathers a working set, and starts Newton on it."""
+
+import numpy as np
+
+from riata.penalties.penalty import Penalty, Terms
+from riata.runtime.arrays import Floats, Ints
+from riata.runtime.lanes import LANES
+from riata.solvers.batch import Batch, Limits
+from riata.solvers.newton import Newton
+from riata.solvers.objectives import Objective, Restriction
+from riata.solvers.unpenalised import MOST_UNPENALISED, Iterate
+
+
+class General:
+    screens = True
+    most_alphas = LANES
+
+    def __init__(
+        self, objective: Objective, null_intercepts: Floats, penalty: Penalty, limits: Limits
+    ) -> None:
+        self.objective, self.penalty, self.null_intercepts = objective, penalty, null_intercepts
+        self.newton = Newton(objective, penalty.l1_ratio, limits)
+        self.restricted: tuple[Ints, Restriction] | None = None
+
+    def can_solve(self, blocks: Ints, alphas: Floats) -> bool:
+        return True
+
+    def solve(self, blocks: Ints, alphas: Floats, previous: Batch | None) -> Batch:
+        variables, terms = self.penalty.restrict(blocks)
+        if self.restricted is None or not np.array_equal(self.restricted[0], variables):
+            self.restricted = self.newton.model = None  # Frees the old columns for new ones.
+            self.restricted = variables, self.objective.restrict(variables)
+        local = self.restricted[1]
+        free = np.flatnonzero(terms.per_variable((terms.l1 + terms.l2) * alphas[0] == 0))
+        if len(free) > MOST_UNPENALISED:
+            raise ValueError(
+                f"at most {MOST_UNPENALISED:,} coefficients can be unpenalised, by alpha = 0 or by "
+                "penalty_factor = 0. Use a small positive value instead."
+            )
+        coefs, intercepts = self._start(variables, terms, alphas, previous)
+        start = Iterate.at(local, coefs, intercepts)
+        solving = local, terms, alphas, free, start, previous is None
+        (coefs, intercepts, point), converged = self.newton.solve(*solving)
+        solution = coefs, intercepts, point.loss, point.pearson, local.pull_on_all(point)
+        return Batch(alphas, blocks, variables, terms, *solution, not converged)
+
+    def _start(
+        self, variables: Ints, terms: Terms, alphas: Floats, previous: Batch | None
+    ) -> tuple[Floats, Floats]:
+        """Continue the line through the nearest two solutions, stopping at zero and the bounds."""
+        if previous is None:
+            intercepts = np.tile(self.null_intercepts, (len(alphas), 1))
+            return np.zeros((len(alphas), len(variables))), intercepts
+        known, coefs, intercepts = previous.alphas, previous.on(variables), previous.intercepts
+        near = np.minimum((-known).searchsorted(-alphas), len(known) - 1)
+        far = np.maximum(near - 1, 0)
+        if not self.objective.is_quadratic:  # Coefficients then grow as -log(alpha).
+            known, alphas = np.log(known + 1e-300), np.log(alphas + 1e-300)
+        span = known[far] - known[near]
+        ahead = np.divide(known[near] - alphas, span, np.zeros(len(span)), where=span > 0)
+        ahead = np.where(ahead <= 2 * LANES, ahead, 0.0)[:, None]
+        start = coefs[near] + ahead * (coefs[near] - coefs[far])
+        start = np.clip(start * (start * coefs[near] > 0), terms.lower, terms.upper)
+        return start, intercepts[near] + ahead * (intercepts[near] - intercepts[far])
