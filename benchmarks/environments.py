@@ -17,6 +17,7 @@ PACKAGES = {
     "r": ["r-glmnet=5.0", "r-domc", "r-jsonlite"],
     "adelie": ["adelie==1.1.52", "numpy<2"],
     "python": ["scikit-learn==1.9.1", "celer==0.7.4", "skglm==0.5"],
+    "dask-glm": ["dask-glm==0.4.0", "dask[array,dataframe,distributed]==2026.11.0"],
     "sensing": ["spgl1==0.0.3", "pylops==2.9.0"],
 }
 

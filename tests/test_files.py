@@ -334,12 +334,6 @@ def test_stray_word_in_a_late_block(monkeypatch, word):
         read(f"x,k\n{rows}{word},2\n{rows}")
 
 
-def test_excel_without_its_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "python_calamine", None)
-    with pytest.raises(ValueError, match=r'pip install "\.\[excel\]"'):
-        read(SAME_TABLE["excel"])
-
-
 def test_parquet_types():
     frame = pl.DataFrame(
         {

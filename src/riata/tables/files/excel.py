@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 import polars as pl
+import python_calamine as calamine
 
 from riata.tables.files.grid import read_grid
 from riata.tables.files.layout import HEAD_ROWS, Block, Row, find_header
@@ -13,13 +14,6 @@ from riata.tables.names import fold_name, list_names, resolve_name
 
 
 def read_excel(file: IO[bytes], request: Request) -> Table:
-    try:
-        import python_calamine as calamine
-    except ImportError:
-        raise ValueError(
-            'Excel files need an extra. In a clone of Riata, run: pip install ".[excel]"'
-        ) from None
-
     def values_of(name: str, count: int | None = None) -> list[list[Any]]:
         try:
             sheet = book.get_sheet_by_name(name, load_merged_cells=True)
