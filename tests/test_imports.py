@@ -15,6 +15,7 @@ LAYERS = [
     "penalties",
     "solvers",
     "selection",
+    "inference",
     "tables",
     "display",
     "api",

@@ -1,0 +1,68 @@
+"""Refusing what a method of inference gives no meaning to."""
+
+from collections.abc import Collection
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from riata.api.options import DEFAULTS, Options, whole_number
+from riata.api.request import Request
+
+MOST_DENSE_ENTRIES = 1 << 28
+WIDEST_GRAM = 10_000
+
+
+def refuse_options(function: str, options: Options, names: Collection[str], reason: str) -> None:
+    """Any of these options that is not at its default is an error."""
+    for name in names:
+        value, default = options.get(name, DEFAULTS.get(name)), DEFAULTS.get(name)
+        if value is not default and not (np.isscalar(value) and value == default):
+            raise ValueError(f"{function} cannot take {name}: {reason}")
+
+
+def require_family(function: str, request: Request, names: Collection[str], advice: str) -> None:
+    family = request.task.family
+    if family.name not in names:
+        known = " and ".join(map(repr, names))
+        raise ValueError(f"{function} is for family {known}, not {family.name!r}. {advice}")
+    if family.outputs > 1:
+        raise ValueError(f"{function} takes one response, not {family.outputs}: call it for each")
+
+
+def require_selection(function: str, request: Request) -> None:
+    if request.task.l1_ratio == 0:
+        raise ValueError(f"{function} needs l1_ratio above 0: ridge selects every feature")
+
+
+def require_room(function: str, request: Request) -> None:
+    """For a method that holds the Gram matrix of a tall X, and a dense copy of a wide one."""
+    n, p = len(request.task.weighted_rows()), request.task.design.shape[1]
+    if min(n, p) > WIDEST_GRAM or min(n, 2 * p) * p > MOST_DENSE_ENTRIES:
+        raise ValueError(
+            f"X is too large for {function}, at {n:,} by {p:,}: the limits are {WIDEST_GRAM:,} for "
+            f"the shorter side, and {MOST_DENSE_ENTRIES:,} entries for a wide X. "
+            "stability_selection and selective_inference have no such limit."
+        )
+
+
+def share(name: str, value: Any) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise ValueError(f"{name} must be a number between 0 and 1, not {value!r}")
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not (isinstance(value, Real) and 0 < float(value) < np.inf):
+        raise ValueError(f"{name} must be a positive number, not {value!r}")
+    return float(value)
+
+
+def limited_count(name: str, value: Any, least: int, most: int) -> int:
+    if whole_number(name, value, least) > most:
+        raise ValueError(f"{name} must be at most {most:,}, not {value:,}")
+    return int(value)
+
+
+def rows_shown(top: int | None) -> int | None:
+    return None if top is None else whole_number("top", top, 0)

@@ -1,0 +1,102 @@
+"""What is left of each column after a square-root Lasso on all the others.
+
+That residual z is the shortest whose correlation with every other column is at most a given bound.
+Nothing depends on y, and no alpha needs tuning. Columns go in blocks: one matrix product checks a
+whole block against all columns, and descent then runs on each one's few close neighbours.
+"""
+
+import numpy as np
+
+from riata.runtime.arrays import Floats, Ints
+from riata.runtime.compile import tight_kernel, tight_step
+from riata.runtime.threads import checkpoint
+
+_TOLERANCE = 0.01  # A correlation may pass the bound by this share of it.
+_MOST_ROUNDS, _MOST_SWEEPS = 30, 100
+VANISHED = 1e-6  # A residual this short belongs to a column that the others reproduce.
+
+
+def residuals(lines: Floats, block: Ints, bound: float) -> Floats:
+    """For columns of unit length, given as the rows of `lines`."""
+    found = lines[block]
+    newcomers = 16 + lines.shape[1] // 3
+    room = min(len(lines), 2 * lines.shape[1] + newcomers)
+    members, coefs = np.empty((len(block), room), np.intp), np.zeros((len(block), room))
+    sizes, pending = np.zeros(len(block), np.intp), np.arange(len(block))
+    for _ in range(_MOST_ROUNDS):
+        checkpoint()
+        products = found[pending] @ lines.T
+        products[np.arange(len(pending)), block[pending]] = 0
+        left = _improve(lines, bound, newcomers, products, pending, found, members, coefs, sizes)
+        if not len(pending := pending[:left]):
+            break
+    return found
+
+
+@tight_step
+def _dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@tight_step
+def _descend(lines: Floats, bound: float, z: Floats, members: Ints, coefs: Floats) -> None:
+    """Coordinate descent, with the threshold following the residual's length."""
+    for _ in range(_MOST_SWEEPS):
+        length, moved = np.sqrt(_dot(z, z)), 0.0
+        for slot in range(len(members)):
+            line = lines[members[slot]]
+            free = coefs[slot] + _dot(line, z)
+            change = np.copysign(max(abs(free) - bound * length, 0.0), free) - coefs[slot]
+            if change != 0:
+                coefs[slot] += change
+                moved = max(moved, abs(change))
+                for i in range(len(z)):
+                    z[i] -= change * line[i]
+        if moved < _TOLERANCE / 4 * bound * length or length < VANISHED:
+            return
+
+
+@tight_kernel
+def _improve(
+    lines: Floats,
+    bound: float,
+    newcomers: int,
+    products: Floats,
+    pending: Ints,
+    found: Floats,
+    members: Ints,
+    coefs: Floats,
+    sizes: Ints,
+) -> int:
+    """Admit each pending column's worst violators, and descend. Those that had any stay pending."""
+    left = 0
+    for row in range(len(pending)):
+        node, product = pending[row], products[row]
+        member, coef, length = members[node], coefs[node], np.sqrt(_dot(found[node], found[node]))
+        bar, kept, is_open = bound * length * (1 + _TOLERANCE), 0, False
+        for slot in range(sizes[node]):
+            if coef[slot] != 0:
+                is_open |= abs(product[member[slot]]) > bar
+                member[kept], coef[kept] = member[slot], coef[slot]
+                product[member[kept]] = 0.0
+                kept += 1
+        # Insertion keeps the newcomers in order, worst first. Once they are full, the bar rises.
+        size, end = kept, min(kept + newcomers, len(member))
+        for j in range(len(product) if kept < end else 0):
+            if abs(product[j]) > bar:
+                slot, size = min(size, end - 1), min(size + 1, end)
+                while slot > kept and abs(product[member[slot - 1]]) < abs(product[j]):
+                    member[slot] = member[slot - 1]
+                    slot -= 1
+                member[slot], coef[size - 1] = j, 0.0
+                if size == end:
+                    bar = abs(product[member[end - 1]])
+        sizes[node] = size
+        if (is_open or size > kept) and length >= VANISHED:
+            _descend(lines, bound, found[node], member[:size], coef[:size])
+            pending[left] = node
+            left += 1
+    return left

@@ -1,0 +1,76 @@
+"""Stability selection: how often each column is among the first selected on half of the rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from riata.runtime.arrays import Floats, Ints
+from riata.runtime.progress import Progress
+from riata.runtime.threads import parallel_map
+from riata.selection.halves import only
+from riata.solvers.batch import Limits
+from riata.solvers.grid import top_alpha
+from riata.solvers.path import solve_path
+from riata.solvers.problem import Problem, set_up
+from riata.solvers.task import Task
+
+_GRID = np.logspace(0, -4, 161)  # as shares of the top alpha
+
+
+class Candidates(NamedTuple):
+    """What competes for selection: columns, or groups of them."""
+
+    label: Ints  # (p,) the candidate that each column belongs to, or -1
+    kept: Ints  # the unpenalised columns, which are in every model
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Candidates":
+        task, is_usable = problem.task, problem.scaling.factor > 0
+        p = len(is_usable)
+        factor = np.ones(p) if task.penalty_factor is None else task.penalty_factor
+        is_usable &= factor < np.inf
+        if task.bounds is not None:
+            is_usable &= task.bounds[0] < task.bounds[1]
+        competing = np.flatnonzero(is_usable & (factor > 0))
+        label = np.full(p, -1)
+        groups = competing if task.groups is None else task.groups[competing]
+        label[competing] = np.unique(groups, return_inverse=True)[1]
+        return cls(label, np.flatnonzero(is_usable & (factor == 0)))
+
+    @property
+    def total(self) -> int:
+        return int(self.label.max()) + 1
+
+
+def count_selections(
+    task: Task,
+    candidates: Candidates,
+    halves: list[Ints],
+    size: int,
+    limits: Limits,
+    progress: Progress,
+) -> tuple[Floats, Floats]:
+    """Each column's frequency, and each half's gap.
+
+    A half follows its own path until more than `size` candidates would be in the model.
+    """
+    label, total = candidates.label, candidates.total
+    widest = int(np.sort(np.bincount(label[label >= 0]))[-size:].sum()) + len(candidates.kept)
+    limits = limits._replace(max_features=widest, allow_separation=True)
+
+    def select(rows: Ints) -> tuple[Ints, float]:
+        problem = set_up(task.reweighted(only(rows, task.family.weights)), len(_GRID), widest)
+        path = solve_path(problem, top_alpha(problem, limits) * _GRID, limits)
+        columns, coefs = path.compact(len(label))
+        labels, member = np.unique(label[columns], return_inverse=True)
+        is_in = np.zeros((len(coefs) + 1, len(labels)), bool)  # The first row is the empty model.
+        at, column = np.nonzero(coefs.any(axis=1) & (label[columns] >= 0))
+        is_in[at + 1, member[column]] = True
+        last = np.append(is_in.sum(axis=1) > size, True).argmax() - 1
+        progress.advance(1)
+        return labels[is_in[last]], path.gaps.max(initial=0)
+
+    chosen, gaps = zip(*parallel_map(select, halves), strict=True)
+    frequency = (np.bincount(np.concatenate(chosen), minlength=total + 1) / len(halves))[label]
+    frequency[candidates.kept] = 1
+    return frequency, np.array(gaps)
