@@ -18,7 +18,7 @@ from .report import Ratio, at_most, figure, print_table
 from .workloads import problems
 
 WORKLOADS = ["riboflavin", "wide", "square"]
-# On the paths that are left out, plain descent takes minutes in either library.
+# Plain descent is slow on the other workloads' paths, so they are left out.
 DESCENTS = {"single": ["diabetes64", *WORKLOADS, "tall"], "path": ["riboflavin", "square"]}
 GAP = 1e-6
 

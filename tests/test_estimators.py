@@ -227,6 +227,8 @@ def test_a_pickle_predicts_alike_and_holds_no_training_data(case):
 
 def test_select_from_model_keeps_the_non_zero_columns(case):
     estimator, _, X, y = case
+    if hasattr(estimator, "rule"):  # On three small folds, a standard error can cover no model.
+        estimator.set_params(rule="paired")
     selector = SelectFromModel(estimator).fit(X, y)
     kept = np.atleast_2d(selector.estimator_.coef_).any(axis=0)
     assert 0 < kept.sum() < 12

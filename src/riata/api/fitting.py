@@ -31,8 +31,8 @@ def fit(
 ) -> Fit:
     """Fit one model, at a given `alpha`, with exactly `n_features` selected, or within a `budget`.
 
-    The budget limits the sum of the standardised coefficients' sizes, and the fit has the alpha that
-    is equivalent. With `trace`, an iterative `solver` records each epoch in the fit's `trace`.
+    The budget limits the sum of the standardised coefficients' sizes, and the fit has the alpha
+    that is equivalent. With `trace`, an iterative `solver` records each epoch in the fit's `trace`.
     `riata.Options` lists the keyword options.
 
     >>> import riata
@@ -42,7 +42,8 @@ def fit(
     """
     if (alpha is None) + (n_features is None) + (budget is None) != 2:
         raise TypeError(
-            "give either alpha or n_features, or a budget. To have alpha chosen, use cross_validate."
+            "give either alpha or n_features, or a budget. To have alpha chosen, use "
+            "cross_validate."
         )
     request = read_request(X, y, options)
     if trace:

@@ -31,7 +31,8 @@ from riata.solvers.solution import Solution
 MOST_SELECTED = 10_000
 _LONGEST_RUN = 32
 _WORK_PER_RUN = 1e9  # Bounds the wait for Ctrl-C.
-_LEAST_ROOM = 128
+_ROOM = 128  # Columns in the working set beside those in use, at first.
+_CHEAP_PASS = 2**20  # On less data than this, a run cut short costs less than that much room.
 _LARGEST_ROUGH_COPY = 2**24
 _SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 _SETTLED = 1e-10  # At alpha = 0, a relative gradient below this is rounding error.
@@ -74,8 +75,9 @@ def trace_knots(
     alpha = top if top > stops[0] * (1 + TIE) else float(stops[0])
 
     gram, judge = _WorkingGram(problem), _Judge(problem, limits.tol)
-    room, length, first = _LEAST_ROOM, _LONGEST_RUN // 2, 0
-    kept = np.arange(len(coefs))
+    room = _ROOM if rank * objective.p > _CHEAP_PASS else 5 * _ROOM // 8
+    length, first = _LONGEST_RUN // 2, 0
+    kept, residual = np.arange(len(coefs)), None
     while True:
         checkpoint()
         local = gram.refill(kept, nearness, room)
@@ -83,7 +85,10 @@ def trace_knots(
         coefs = np.append(coefs, np.zeros(len(variables) - len(coefs)))
         most = 1 + max(1, min(length, int(_WORK_PER_RUN / (len(variables) ** 2 + 1))))
         ahead = stops[stops <= alpha]
-        pull = local.evaluate(coefs[None], np.zeros((1, 1))).pull[0]
+        if residual is not None and isinstance(local, RowsRestriction):
+            pull = local.columns.correlate(residual)[0]
+        else:
+            pull = local.evaluate(coefs[None], np.zeros((1, 1))).pull[0]
         alphas, knots = homotopy.follow(gram.matrix, terms, alpha, coefs, pull, ahead, most)
         intercepts = np.zeros((len(alphas), 1))
         point = local.evaluate(knots, intercepts)
@@ -93,7 +98,8 @@ def trace_knots(
         if accepted > first:
             limits.method.iterations += accepted - first
             yield Solution.of(problem, batch, gaps[:accepted]).part(first, accepted)
-        alpha, coefs = alphas[accepted - 1], knots[accepted - 1]
+        last = accepted - 1
+        alpha, coefs, residual = alphas[last], knots[last], point.evidence[last]
         if alpha <= stops[-1]:
             return
         if np.count_nonzero(coefs) > MOST_SELECTED:
@@ -103,10 +109,12 @@ def trace_knots(
             )
 
         first, nearness = 1, _nearness(ratios, accepted)
-        kept = np.union1d(homotopy.members(), np.flatnonzero((coefs != 0) | (terms.l1 == 0)))
+        is_kept = (coefs != 0) | (terms.l1 == 0)
+        is_kept[homotopy.members()] = True
+        kept = np.flatnonzero(is_kept)
         length = min(max(2 * accepted, 8), _LONGEST_RUN)
         if accepted < len(alphas):
-            room = min(room + room // 4, _LEAST_ROOM + 2 * rank)
+            room = min(room + room // 4, _ROOM + 2 * rank)
         if accepted == 1:  # With no progress the set only grows, so this cannot go on for ever.
             kept, nearness[variables] = np.arange(len(variables)), 0
 
@@ -208,7 +216,8 @@ class _WorkingGram:
             old, capacity = self.matrix, min(size + size // 2, len(self.usable))
             self.matrix = np.empty((capacity, capacity))
             self.matrix[:old_size, :old_size] = old[:old_size, :old_size]
-        for part in np.array_split(slots, -(-len(slots) // _LEAST_ROOM)) if len(slots) else ():
+        for start in range(0, len(slots), _ROOM):
+            part = slots[start : start + _ROOM]
             weighted = local.columns.pick(part).dense() * local.objective.family.weights
             block = local.columns.correlate(weighted)
             self.matrix[part, :size], self.matrix[:size, part] = block, block.T
@@ -227,9 +236,7 @@ class _Judge:
         self.problem, self.tol = problem, tol
         objective, penalty, design = problem.objective, problem.penalty, problem.task.design
         self.rough: Floats | None = None
-        is_plain = not (
-            penalty.is_bounded or len(penalty.free) or len(penalty.usable) <= _LEAST_ROOM
-        )
+        is_plain = not (penalty.is_bounded or len(penalty.free) or len(penalty.usable) <= _ROOM)
         is_small = isinstance(design, DenseDesign) and design.array.size <= _LARGEST_ROUGH_COPY
         if isinstance(objective, RowsObjective) and is_plain and is_small:
             (centre, factor, _), rows = problem.scaling, objective.view.rows
@@ -242,19 +249,20 @@ class _Judge:
         self, batch: Batch, local: Restriction, point: Point
     ) -> tuple[Floats, Floats, int]:
         """The gaps, the ratios, and how many knots come before one that lacks a column."""
-        positive = np.count_nonzero(batch.alphas)
-        verdicts = []
-        for rows in (slice(positive), slice(positive, None)):
-            if len(batch.alphas[rows]):
-                by_alpha = ("alphas", "coefs", "intercepts", "loss", "pearson")
-                part = batch._replace(**{name: getattr(batch, name)[rows] for name in by_alpha})
-                at = Point._make(None if field is None else field[rows] for field in point)
-                verdicts.append(self._roughly(part, at) or self._exactly(part, local, at))
-        gaps, ratios, is_lacking = (
-            verdicts[0] if len(verdicts) == 1 else map(np.concatenate, zip(*verdicts, strict=True))
-        )
+        gaps, ratios, is_lacking = self._verdict(batch, local, point)
         is_lacking[0] = False  # That is where the run began.
         return gaps, ratios, int(is_lacking.argmax()) if is_lacking.any() else len(gaps)
+
+    def _verdict(self, batch: Batch, local: Restriction, point: Point) -> _Verdict:
+        if batch.alphas[-1] or len(batch.alphas) == 1:
+            return self._roughly(batch, point) or self._exactly(batch, local, point)
+        verdicts = []
+        for rows in (slice(-1), slice(-1, None)):  # Alpha = 0 has a test of its own.
+            by_alpha = ("alphas", "coefs", "intercepts", "loss", "pearson")
+            part = batch._replace(**{name: getattr(batch, name)[rows] for name in by_alpha})
+            at = Point._make(None if field is None else field[rows] for field in point)
+            verdicts.append(self._verdict(part, local, at))
+        return _Verdict(*map(np.concatenate, zip(*verdicts, strict=True)))
 
     def _roughly(self, batch: Batch, point: Point) -> _Verdict | None:
         objective, alphas = self.problem.objective, batch.alphas
