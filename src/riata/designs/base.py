@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from riata.designs.columns import Columns
+from riata.designs.memory import working_set_bytes
 from riata.designs.scatter import Scatter
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.threads import checkpoint, parallel_ranges
@@ -30,6 +31,12 @@ class Design(ABC):
     has_cheap_scatter = False  # Whether `scatter` costs about one pass, even if X is sparse.
     # Where not NaN, the scale by which to standardise a column in place of its own spread.
     fixed_scale: Floats | None = None
+    covariates: Ints | None = None  # columns that are never penalised
+    # For a storage outside this process's memory: the bytes there are for columns taken from it.
+    memory: float | None = None
+    is_large = False  # Whether a path should end once held-out error has stopped improving.
+    shares_passes = False  # Whether reading X costs more than the products of one fit.
+    has_rough_pass = False  # Whether `correlate_above` is cheaper than `correlate`.
 
     @abstractmethod
     def correlate(self, vectors: Floats, centre: Floats) -> Floats:
@@ -38,6 +45,19 @@ class Design(ABC):
     @abstractmethod
     def take(self, columns: Ints, rows: Ints, centre: Floats, scale: Floats) -> Columns:
         """`(X[rows, columns] - centre) * scale` in float64, for sorted, distinct rows."""
+
+    def correlate_above(self, vectors: Floats, centre: Floats, floor: Floats) -> Floats:
+        """As `correlate`, but a product that is proven smaller than its floor may be rough."""
+        return self.correlate(vectors, centre)
+
+    def require_room(self, columns: int, rows: int) -> None:
+        """Refuse a working set that would have the system end the process, with nothing kept."""
+        needed = working_set_bytes(columns, rows)
+        if self.memory is not None and not self.is_sparse and needed > self.memory:
+            raise MemoryError(
+                f"a working set of {columns:,} columns and {rows:,} rows needs "
+                f"{needed / 1e9:.3g} GB of memory, and {self.memory / 1e9:.3g} GB is free"
+            )
 
     def trained_on(self, weights: Floats | None) -> Self:
         """The design as seen by a fit with these row weights, if it learns anything from rows."""
