@@ -44,8 +44,11 @@ class Descent:
     def __init__(self, hessian: FactoredHessian, terms: Terms, sharing: float) -> None:
         self.hessian, self.terms = hessian, terms
         # Shuffling costs little with dense lines, but with sparse ones it defeats the prefetcher.
-        self.is_shuffled = sharing > (_SHARING_TO_SHUFFLE if len(hessian.indices) else _SHARING_TO_DAMP)
-        self.damping = _DAMPING if sharing > _SHARING_TO_DAMP and not self.is_shuffled else 1.0
+        # A ridge term lets equal columns in together, and among those the spiral is at its worst.
+        is_cheap = not len(hessian.indices)
+        most = _SHARING_TO_DAMP if is_cheap else _SHARING_TO_SHUFFLE
+        self.is_shuffled = bool(sharing > most or (terms.l2.any() and not is_cheap))
+        self.damping = _DAMPING if _SHARING_TO_DAMP < sharing <= most else 1.0
         self.blocks = None if terms.is_elementwise else diagonalise(hessian, terms)
         self.widest = 1 if terms.is_elementwise else np.diff(terms.starts).max()
         self.outputs = int(hessian.output.max(initial=0)) + 1

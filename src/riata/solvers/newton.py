@@ -19,6 +19,7 @@ from riata.solvers.objectives import Objective, Restriction
 from riata.solvers.unpenalised import Iterate, settle
 
 _PATIENCE = 25  # Newton steps without progress before rounding is taken to be the limit.
+_NET_SLACK = 30  # How much more than the Lasso an elastic net may breach its conditions.
 _SHARED_STEPS = 24
 _SLOW = 40  # So many steps show that a stand-in for the Hessian is too poor.
 
@@ -95,14 +96,14 @@ class Newton:
     ) -> tuple[Iterate, bool]:
         objective, tol, budget = self.objective, self.limits.tol, self.limits.max_iter
         anderson, is_settled = None, False
-        loosest = tol**0.5 / 2
         caution, best, idle, steps = 1.0, np.inf, 0, 0
         while True:
             checkpoint()
             if anderson is None or idle:
                 allowed = _allowed_violation(found, current, tol)
             # With a ridge term the gap is small long before the coefficients are right.
-            distance = np.maximum(found.gap * (1 / tol), found.violation / np.minimum(30 * allowed, loosest))
+            breach = found.violation / np.minimum(_NET_SLACK * allowed, tol**0.5 / 2)
+            distance = np.maximum(found.gap * (1 / tol), breach)
             farthest = distance.max()
             if farthest <= 1 and (anderson is not None or not found.gap.any()):
                 settled = current if is_settled else self._settle(local, terms, free, current)
@@ -129,7 +130,8 @@ class Newton:
                 anderson = Anderson(terms, len(alphas), objective.outputs)
                 allowed = _allowed_violation(found, current, tol)
             if self.l1_ratio:
-                target = caution * alphas * allowed
+                slack = 1 if self.l1_ratio == 1 else _NET_SLACK / 2
+                target = caution * alphas * np.minimum(slack * allowed, tol**0.5 / 4)
             else:
                 target = caution * tol * np.sqrt(found.objective) / 10
             *proposal, sweeps = self.model.minimise(current, alphas, target, tol, budget)

@@ -158,8 +158,8 @@ def _check(
     elif len(penalty.free):
         gaps = np.where(found.free_pull <= 16 * noise, gaps, 1.0)
     if is_screened:
-        # A twin of a column inside shares its breach, and need not join for that.
-        excused = np.where(gaps <= tol, found.violation, 0.0) + min(tol / 4, 1e-9)
+        # A column need not join for a breach like those inside, such as a twin of theirs shares.
+        excused = np.where(gaps <= tol, 4 * found.violation, 0.0) + min(tol / 4, 1e-9)
         bar = np.where(worst > threshold * (1 + excused), threshold, np.inf)
     return gaps, scores, bar
 

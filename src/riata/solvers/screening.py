@@ -8,6 +8,7 @@ from riata.runtime.lanes import LANES
 from riata.solvers.batch import Batch
 
 _MARGIN = 0.92  # A block joins when its score is expected to reach this share of the threshold.
+_FURTHER = 0.6  # Sparse columns join this much earlier, if that adds few.
 _LEAST_ROOM = 64
 
 
@@ -32,7 +33,7 @@ class Screen:
     def plan(self, alphas: Floats, most: int) -> tuple[Floats, Ints]:
         """The first few of these alphas, and their working set."""
         count = min(most, np.count_nonzero(alphas >= alphas[0] / 5))
-        if most == count == LANES:  # Empty lanes cost as much as full ones, and least early on.
+        if most == count == LANES and not len(self.inside):  # Empty lanes cost least at the top.
             count = (len(alphas) - 1) % LANES + 1
         if self.penalty.l1_ratio == 0:
             return alphas[:count], self.penalty.usable
@@ -44,10 +45,15 @@ class Screen:
             count -= LANES
             count = max(count, LANES)
             new = new[outside[new] > alphas[count - 1]]
+        reach = alphas[count - 1]
+        if self.entries is not None:
+            near = np.flatnonzero(outside > _FURTHER * reach)
+            if len(near) <= len(new) + len(self.kept) // 2:
+                new, reach = near, _FURTHER * reach
         if len(new) > room:
             new = new[outside[new].argpartition(-room)[-room:]]
         wanted = np.zeros(len(outside), bool)
-        wanted[self.inside[self.entry[self.inside] > alphas[count - 1]]] = True
+        wanted[self.inside[self.entry[self.inside] > reach]] = True
         wanted[new] = wanted[self.kept] = True
         blocks = np.flatnonzero(wanted)
         if self.fingerprint is not None:
