@@ -50,10 +50,16 @@ class Standardized(NamedTuple):
     rows: Ints
     scaling: Scaling
 
-    def correlate(self, vectors: Floats) -> Floats:
+    def correlate(self, vectors: Floats, floor: Floats | None = None) -> Floats:
+        """Products that are proven smaller than their `floor` may be rough."""
+        centre, factor, _ = self.scaling
         vectors = on_all_rows(vectors, self.rows, self.design.shape[0])
-        products = self.design.correlate(vectors, self.scaling.centre)
-        products *= self.scaling.factor
+        if floor is None:
+            products = self.design.correlate(vectors, centre)
+        else:
+            floor = np.divide(floor, factor, np.full(floor.shape, np.inf), where=factor > 0)
+            products = self.design.correlate_above(vectors, centre, floor)
+        products *= factor
         return products
 
     def combine(self, coefs: Floats) -> Floats:

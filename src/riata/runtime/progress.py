@@ -17,6 +17,10 @@ class Progress:
         self.bar: Any = None
         self.lock = threading.Lock()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy on another process's worker counts for itself."""
+        return Progress, (self.description, self.total)
+
     def __enter__(self) -> Self:
         return self
 

@@ -41,7 +41,8 @@ class General:
         start = Iterate.at(local, coefs, intercepts)
         solving = local, terms, alphas, free, start, previous is None
         (coefs, intercepts, point), converged = self.newton.solve(*solving)
-        solution = coefs, intercepts, point.loss, point.pearson, local.pull_on_all(point)
+        pull = local.pull_on_all(point, self.objective.floor(self.penalty, alphas, variables))
+        solution = coefs, intercepts, point.loss, point.pearson, pull
         return Batch(alphas, blocks, variables, terms, *solution, not converged)
 
     def _start(

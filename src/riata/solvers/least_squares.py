@@ -74,7 +74,9 @@ class GrowingGram:
         coefs = self.active.solve(*problem, noise, tol, max_iter)
         eta = cross_products(coefs, self.values[: len(column)].T)
         loss, residual, _ = objective.family.evaluate(eta[:, None])
-        pull = objective.view.correlate(residual[:, 0])
+        pull = objective.view.correlate(
+            residual[:, 0], objective.floor(self.penalty, alphas, column)
+        )
         intercepts = np.zeros((len(alphas), 1))
         return Batch(alphas, column, column, terms, coefs, intercepts, loss, loss, pull)
 

@@ -11,6 +11,8 @@ from numpy.typing import DTypeLike
 from riata.designs.columns import cross_products, self_products, sparse_products
 from riata.designs.standardized import Standardized
 from riata.families.base import Curvature, Evaluation, Family
+from riata.penalties.groups import GroupPenalty
+from riata.penalties.penalty import Penalty
 from riata.runtime.arrays import EPSILON, Floats, Ints
 from riata.solvers.hessians import FactoredHessian, Profile
 
@@ -42,6 +44,10 @@ class Objective(ABC):
     def hessian_times(self, coefs: Floats) -> Floats:
         """For least squares, over all variables."""
 
+    def floor(self, penalty: Penalty, alphas: Floats, variables: Ints) -> Floats | None:
+        """Where a rough pass is cheaper: the pulls below which only that fact matters."""
+        return None
+
     def noise(self, coefs: Floats, intercepts: Floats, norm: Floats) -> Floats:
         """The rounding error of the pull on a column of norm 1."""
         reach = np.abs(coefs) @ norm
@@ -57,7 +63,7 @@ class Restriction(ABC):
     def evaluate(self, coefs: Floats, intercepts: Floats) -> Point: ...
 
     @abstractmethod
-    def pull_on_all(self, point: Point) -> Floats: ...
+    def pull_on_all(self, point: Point, floor: Floats | None = None) -> Floats: ...
 
     @abstractmethod
     def dense_hessian(self, eta: Floats | None, which: Ints) -> tuple[Floats, Profile]:
@@ -113,7 +119,7 @@ class GramRestriction(Restriction):
         pull = pull_on_all.take(self.variables, axis=1)
         return Point(loss, loss, pull, np.zeros_like(intercepts), None, pull_on_all)
 
-    def pull_on_all(self, point: Point) -> Floats:
+    def pull_on_all(self, point: Point, floor: Floats | None = None) -> Floats:
         return point.evidence
 
     def dense_hessian(self, eta: Floats | None, which: Ints) -> tuple[Floats, Profile]:
@@ -162,6 +168,15 @@ class RowsObjective(Objective):
     def restrict(self, variables: Ints) -> "RowsRestriction":
         return RowsRestriction(self, variables)
 
+    def floor(self, penalty: Penalty, alphas: Floats, variables: Ints) -> Floats | None:
+        if not self.view.design.has_rough_pass or isinstance(penalty, GroupPenalty):
+            return None
+        if len(variables) == len(penalty.free):  # The top of the grid comes from these pulls.
+            return None
+        floor = np.outer(alphas * penalty.l1_ratio, penalty.strength)
+        floor[:, variables] = 0
+        return floor.reshape(-1, self.p)
+
     def hessian_times(self, coefs: Floats) -> Floats:
         fitted = self.view.combine(coefs.reshape(-1, self.p))
         return self.view.correlate(fitted * self.family.weights).reshape(coefs.shape)
@@ -202,10 +217,11 @@ class RowsRestriction(Restriction):
         intercept_pull = residual.sum(axis=2) * objective.has_intercept
         return Point(loss, pearson, pull, intercept_pull, eta, residual)
 
-    def pull_on_all(self, point: Point) -> Floats:
+    def pull_on_all(self, point: Point, floor: Floats | None = None) -> Floats:
         count, outputs, n = point.evidence.shape
         if len(self.variables) < outputs * self.objective.p:
-            return self.objective.view.correlate(point.evidence.reshape(-1, n)).reshape(count, -1)
+            residuals = point.evidence.reshape(-1, n)
+            return self.objective.view.correlate(residuals, floor).reshape(count, -1)
         pull = np.empty_like(point.pull)
         pull[:, self.variables] = point.pull
         return pull

@@ -1,10 +1,12 @@
 """The outer loop: solve a batch of alphas on a working set, then check it on all columns at once."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from riata.designs.memory import MemoryWarning
 from riata.designs.operator import OperatorDesign
 from riata.penalties.groups import GroupPenalty
 from riata.runtime.arrays import Bools, Floats
@@ -30,7 +32,7 @@ def solve_path(
 
 def collect(path: Iterator[Solution], limits: Limits, progress: Progress | None) -> Solution:
     parts = []
-    for part in path:
+    for part in _while_memory_lasts(path):
         if progress is not None:
             progress.advance(len(part.alphas))
         if limits.max_features is not None and part.sizes.max() > limits.max_features:
@@ -38,6 +40,17 @@ def collect(path: Iterator[Solution], limits: Limits, progress: Progress | None)
             break
         parts.append(part)
     return Solution.joined(parts)
+
+
+def _while_memory_lasts(path: Iterator[Solution]) -> Iterator[Solution]:
+    part = None
+    try:
+        for part in path:
+            yield part
+    except MemoryError as error:
+        if part is None:
+            raise
+        warnings.warn(f"The path ends at alpha = {part.alphas[-1]:.3g}: {error}.", MemoryWarning, 2)
 
 
 def trace(problem: Problem, alphas: Floats, limits: Limits) -> Iterator[Solution]:
@@ -98,6 +111,8 @@ def _trace(
         if solver.screens:
             screen = screen or _new_screen(problem)
             batch_alphas, blocks = screen.plan(alphas, solver.most_alphas)
+            if isinstance(problem.objective, RowsObjective):
+                problem.task.design.require_room(len(blocks), len(problem.objective.view.rows))
         else:
             batch_alphas, blocks = alphas[: solver.most_alphas], problem.penalty.usable
         if not solver.can_solve(blocks, batch_alphas):
