@@ -75,6 +75,15 @@ def test_joint_outputs_share_their_features(family, groups, storage):
         assert fit.coef[:, fit.support].all() == joint
 
 
+@pytest.mark.parametrize("groups", [None, np.arange(60) // 2], ids=["columns", "groups"])
+@pytest.mark.parametrize("l1_ratio", [1, 0.9])
+def test_joint_responses_on_nearly_collinear_columns(groups, l1_ratio):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((150, 4)) @ rng.random((4, 60)) + 1e-3 * rng.standard_normal((150, 60))
+    y, options = respond(rng, X, outputs=3), {"feature_groups": groups, "l1_ratio": l1_ratio}
+    assert_optimal(riata.fit_path(X, y, 12, **options), X, y, **options)
+
+
 def test_n_features_counts_the_columns_of_whole_groups():
     X, y = simulate(80, 12)
     groups = np.arange(12) // 3

@@ -30,6 +30,11 @@ class Terms(NamedTuple):
     def per_variable(self, values: np.ndarray) -> np.ndarray:
         return values if self.is_elementwise else values.repeat(np.diff(self.starts), axis=-1)
 
+    def of_one_output(self, variables: Ints) -> "Terms":
+        """For blocks that hold the same columns for each output, given one output's variables."""
+        starts = self.starts * len(variables) // len(self.norm)
+        return Terms(starts, self.l1, self.l2, *(it[variables] for it in self[3:]))
+
     def value(self, coefs: Floats) -> Floats:
         """The penalty at alpha = 1, for each row of `coefs`."""
         if self.is_elementwise:

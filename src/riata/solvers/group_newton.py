@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
+from scipy.sparse import csr_array
 
 from riata.penalties.penalty import Terms
 from riata.runtime.arrays import EPSILON, Floats, Ints
@@ -33,39 +34,43 @@ class _Ridge(NamedTuple):
 def minimise_groups(
     hessian: Floats, terms: Terms, linear: Floats, alpha: float, start: Floats, target: float
 ) -> Floats:
-    """Minimise x'Hx/2 - linear'x + the penalty, without bounds, to a relative breach of `target`."""
+    """Minimise x'Hx/2 - linear'x + the penalty, without bounds, to a relative breach of `target`.
+
+    x has a column for each of the outputs that share H, and a block is some of its rows.
+    """
     starts, kink = terms.starts[:-1], alpha * terms.l1
-    hessian = hessian + np.diag(terms.per_variable(alpha * terms.l2))
+    hessian = _plus_diagonal(hessian.copy(), terms.per_variable(alpha * terms.l2))
     penalised = kink > 0
     kink = np.where(penalised, kink, 1.0)
     jitter = 4 * len(linear) * EPSILON * hessian.diagonal()
 
+    def squares(values: Floats) -> Floats:
+        return np.add.reduceat(np.vecdot(values, values), starts)
+
     def regress(slack: Floats) -> _Ridge:
         inside = np.flatnonzero(terms.per_variable((slack > 0) | ~penalised))
         stiffness = terms.per_variable(penalised / np.where(slack > 0, slack, 1.0))
-        matrix = hessian[np.ix_(inside, inside)] + np.diag(np.maximum(stiffness, jitter)[inside])
-        factor = cholesky(matrix, lower=True, check_finite=False)
+        matrix = hessian.take(inside, axis=0).take(inside, axis=1)
+        _plus_diagonal(matrix, np.maximum(stiffness, jitter)[inside])
+        factor = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
         half = solve_triangular(factor, linear[inside], lower=True, check_finite=False)
-        coefs = np.zeros(len(linear))
+        coefs = np.zeros(linear.shape)
         coefs[inside] = solve_triangular(factor, half, "T", lower=True, check_finite=False)
         pull = linear - hessian @ coefs
-        breach = (np.add.reduceat(pull * pull, starts) / kink**2 - 1) * penalised
-        return _Ridge(slack, inside, factor, coefs, pull, breach, kink**2 @ slack - half @ half)
+        breach = (squares(pull) / kink**2 - 1) * penalised
+        value = kink**2 @ slack - np.vdot(half, half)
+        return _Ridge(slack, inside, factor, coefs, pull, breach, value)
 
     def distance(at: _Ridge) -> float:
         return np.where(at.slack > 0, np.abs(at.breach), at.breach).max() / 2
 
-    now = regress(np.sqrt(np.add.reduceat(start * start, starts)) / kink * penalised)
+    now = regress(np.sqrt(squares(start)) / kink * penalised)
     for _ in range(_MOST_STEPS):
         checkpoint()
         if distance(now) <= target:
             break
         moving = np.flatnonzero(penalised & ((now.slack > 0) | (now.breach > 0)))
-        pulled = np.add.reduceat(hessian * now.pull, starts, axis=1)[:, moving]
-        absorbed = solve_triangular(now.factor, pulled[now.inside], lower=True, check_finite=False)
-        curvature = np.add.reduceat(now.pull[:, None] * pulled, starts)[moving]
-        floor = 1e-13 * curvature.diagonal() + 1e-300
-        curvature += np.diag(floor) - absorbed.T @ absorbed
+        curvature = _curvature(hessian, terms, now, moving)
         step = np.zeros(len(kink))
         slope, room = (now.breach * kink**2)[moving] / 2, np.full(len(moving), np.inf)
         step[moving] = least_within(curvature, slope, -now.slack[moving], room, room**0, 0.0)
@@ -78,3 +83,21 @@ def minimise_groups(
             break
         now = trial
     return now.coefs
+
+
+def _curvature(hessian: Floats, terms: Terms, at: _Ridge, moving: Ints) -> Floats:
+    """The Hessian in s, for some of the blocks."""
+    size = len(hessian)
+    direct, absorbed = np.zeros((2, len(moving), len(moving)))
+    for pull in at.pull.T:
+        by_block = csr_array((pull, np.arange(size), terms.starts), (len(terms.l1), size))[moving]
+        pulled = by_block @ hessian
+        half = solve_triangular(at.factor, pulled[:, at.inside].T, lower=True, check_finite=False)
+        direct += by_block @ pulled.T
+        absorbed += half.T @ half
+    return _plus_diagonal(direct - absorbed, 1e-13 * direct.diagonal() + 1e-300)
+
+
+def _plus_diagonal(matrix: Floats, diagonal: Floats) -> Floats:
+    np.einsum("ii->i", matrix)[:] += diagonal
+    return matrix

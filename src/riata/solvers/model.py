@@ -1,9 +1,12 @@
 """The quadratic model of the loss at one point, and the choice of a solver to minimise it."""
 
+from functools import partial
+
 import numpy as np
 
 from riata.penalties.penalty import Terms
-from riata.runtime.arrays import EPSILON, Floats
+from riata.runtime.arrays import EPSILON, Floats, Ints
+from riata.runtime.threads import parallel_map
 from riata.solvers.active_set import ActiveSet
 from riata.solvers.curvature import sharing
 from riata.solvers.descent import Descent
@@ -45,25 +48,30 @@ class Model:
         lane: int,
         experience: Experience,
     ) -> None:
-        self.objective, self.local, self.terms, self.experience = (
-            objective,
-            local,
-            terms,
-            experience,
-        )
-        self.lane, self.steps = lane, 0
+        self.objective, self.local, self.terms = objective, local, terms
+        self.experience, self.lane, self.steps = experience, lane, 0
+        self.layout = self._layout()
         self.eta = None if current.point.eta is None else current.point.eta[lane].copy()
         self._prepare(current.coefs[0])
 
+    def _layout(self) -> Ints:
+        """The variables, with a column for each output if the outputs share one Hessian."""
+        outputs, output = self.objective.outputs, self.local.output
+        if outputs > 1 and self.objective.is_quadratic and not self.terms.is_elementwise:
+            firsts, lasts = self.terms.starts[:-1], self.terms.starts[1:] - 1
+            if (output[lasts] - output[firsts] == outputs - 1).all():
+                return output.argsort(kind="stable").reshape(outputs, -1).T
+        return np.arange(len(output))[:, None]
+
     def _prepare(self, start: Floats) -> None:
-        terms, size, is_hard = self.terms, len(start), self.experience.is_ill_conditioned
+        terms, size, is_hard = self.terms, len(self.layout), self.experience.is_ill_conditioned
         self.descent: Descent | None = None
         if terms.is_elementwise:
             is_exact = size <= (_LARGEST_EXACT if is_hard else _ALWAYS_EXACT)
         else:
             is_exact = is_hard and size <= _LARGEST_EXACT and np.isinf(terms[3:5]).all()
         if is_exact:
-            self.hessian, self.profile = self.local.dense_hessian(self.eta, np.arange(size))
+            self.hessian, self.profile = self.local.dense_hessian(self.eta, self.layout[:, 0])
             self.active = ActiveSet(start, size) if terms.is_elementwise else None
             return
         sizes = terms.norm.min(), terms.norm.max(), self.objective.magnitude
@@ -90,7 +98,8 @@ class Model:
         self.steps += 1
         if self.descent is not None:
             # Descent may spend what an exact method would cost, and then gives way to it.
-            size, per_cube = coefs.shape[1], 0.25 if self.terms.is_elementwise else 1
+            size, sharers = self.layout.shape
+            per_cube = 0.25 if self.terms.is_elementwise else sharers
             worth = 300 + int(size * size * (size * per_cube + 100) / self.descent.cost_of_sweep)
             allowed = budget if self.experience.is_ill_conditioned else min(budget, worth, 5000)
             forcing = 0.0 if self.objective.is_quadratic else 0.03
@@ -100,7 +109,10 @@ class Model:
                 self.experience.escalate()
                 self._prepare(best[0])
         if self.descent is None:
-            linear = self.profile.pull(point.pull, point.intercept_pull) + coefs @ self.hessian
+            linear = np.empty_like(coefs)
+            for shared in self.layout.T:
+                pull = self.profile.pull(point.pull[:, shared], point.intercept_pull)
+                linear[:, shared] = pull + coefs[:, shared] @ self.hessian
             best = self._solve_exactly(linear, best, alphas, target, tol, budget)
         if self.objective.has_intercept:
             intercepts = intercepts + self.profile.intercept_step(
@@ -114,8 +126,14 @@ class Model:
         if self.active is None:
             from riata.solvers.group_newton import minimise_groups  # It loads scipy.linalg.
 
-            lanes = zip(linear, alphas, start, target / alphas / 4, strict=True)
-            return np.array([minimise_groups(self.hessian, self.terms, *lane) for lane in lanes])
+            layout, best = self.layout, np.empty_like(start)
+            terms = self.terms.of_one_output(layout[:, 0])
+            lanes = zip(
+                linear[:, layout], alphas, start[:, layout], target / alphas / 4, strict=True
+            )
+            solve = partial(minimise_groups, self.hessian, terms)
+            best[:, layout] = parallel_map(lambda lane: solve(*lane), list(lanes))
+            return best
         order = slice(None, None, 1 if self.steps % 2 else -1)  # Start where the factor stands.
         problem = self.hessian, linear[order].copy(), self.terms, alphas[order].copy()
         noise = 2 * EPSILON * self.objective.magnitude

@@ -59,6 +59,8 @@ class Objective(ABC):
 class Restriction(ABC):
     """An objective on a working set of variables."""
 
+    output: Ints  # of each variable
+
     @abstractmethod
     def evaluate(self, coefs: Floats, intercepts: Floats) -> Point: ...
 
