@@ -41,6 +41,8 @@ _HOMES = {
     "LogisticLassoCV": "estimators.logistic",
     "GLMLasso": "estimators.glm",
     "GLMLassoCV": "estimators.glm",
+    "RelaxedLassoCV": "estimators.variants",
+    "AdaptiveLassoCV": "estimators.variants",
     "StabilitySelector": "estimators.stability",
     "BayesianLasso": "estimators.bayesian",
 }
@@ -82,6 +84,8 @@ if TYPE_CHECKING:
     from riata.estimators.logistic import LogisticLasso as LogisticLasso
     from riata.estimators.logistic import LogisticLassoCV as LogisticLassoCV
     from riata.estimators.stability import StabilitySelector as StabilitySelector
+    from riata.estimators.variants import AdaptiveLassoCV as AdaptiveLassoCV
+    from riata.estimators.variants import RelaxedLassoCV as RelaxedLassoCV
     from riata.solvers.unpenalised import SeparationError as SeparationError
 
 

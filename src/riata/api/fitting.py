@@ -9,9 +9,11 @@ from riata.api.options import Options, number, whole_number
 from riata.api.request import Request, read_alphas, read_request
 from riata.api.results import Fit, Path
 from riata.api.trace import Trace, start_trace
+from riata.api.variants import relaxed, varied, within_reach_of_refits
 from riata.api.warnings import warn_if_unproven
 from riata.runtime.arrays import Floats
 from riata.runtime.progress import Progress
+from riata.selection.cross_validation import adaptive_grid
 from riata.selection.size import solve_for_size
 from riata.solvers.grid import automatic_grid
 from riata.solvers.path import solve_path
@@ -26,6 +28,8 @@ def fit(
     *,
     n_features: int | None = None,
     budget: float | None = None,
+    relax: float = False,
+    adaptive: float = False,
     trace: bool = False,
     **options: Unpack[Options],
 ) -> Fit:
@@ -33,7 +37,13 @@ def fit(
 
     The budget limits the sum of the standardised coefficients' sizes, and the fit has the alpha
     that is equivalent. With `trace`, an iterative `solver` records each epoch in the fit's `trace`.
-    `riata.Options` lists the keyword options.
+
+    relax: the share, in the coefficients, of the unpenalised refit of the selected features. True
+        is 1, the plain refit.
+    adaptive: divide each column's penalty by the size of its effect in a cross-validated pilot
+        Lasso. A number is the power of that size; True is 1.
+
+    `riata.Options` lists the other keyword options.
 
     >>> import riata
     >>> model = riata.fit([[0, 1], [1, 0], [2, 0], [3, 1]], [1, 3, 5, 7], alpha=0.1)
@@ -46,14 +56,16 @@ def fit(
             "cross_validate."
         )
     request = read_request(X, y, options)
+    size = None if n_features is None else read_size(n_features, request)
+    alpha = None if alpha is None else number("alpha", alpha)
+    request = varied(request, relax, adaptive, size)
     if trace:
         epochs = start_trace(request.limits.method, alpha)
         return replace(_path(request, np.array([alpha], float))[0], trace=Trace.of(epochs))
     if alpha is not None:
-        return _path(request, np.array([number("alpha", alpha)]))[0]
+        return _path(request, np.array([alpha]))[0]
     with request.running():
-        if budget is None:
-            size = read_size(n_features, request)
+        if size is not None:
             problem = set_up(request.task, 100, size)
             solution = solve_for_size(problem, size, request.limits)
         else:
@@ -61,37 +73,52 @@ def fit(
 
             problem = set_up(request.task, 100)
             solution = solve_for_budget(problem, number("budget", budget), request.limits)
-    warn_if_unproven(solution.gaps, request.limits.tol, 2)
-    return as_path(request, problem, solution)[0]
+    path = as_path(request, problem, solution)
+    warn_if_unproven(path.gaps, request.limits.tol, 2)
+    return path[0]
 
 
-def fit_path(X: Any, y: Any, alphas: Any = 100, **options: Unpack[Options]) -> Path:
+def fit_path(
+    X: Any,
+    y: Any,
+    alphas: Any = 100,
+    *,
+    relax: float = False,
+    adaptive: float = False,
+    **options: Unpack[Options],
+) -> Path:
     """Fit the models at many alphas, from the largest down.
 
     `alphas` is the values themselves, or how many to space evenly in log between the alpha that
-    empties the model and 1e-4 of it (1e-2 with fewer rows than columns). `riata.Options` lists the
-    keyword options.
+    empties the model and 1e-4 of it (1e-2 with fewer rows than columns). `relax` and `adaptive` are
+    as for `fit`, and `riata.Options` lists the other keyword options.
 
     >>> import riata
     >>> riata.fit_path([[0, 1], [1, 0], [2, 0], [3, 1]], [1, 3, 5, 8], alphas=3).sizes
     array([0, 2, 2])
     """
-    return _path(read_request(X, y, options), read_alphas(alphas))
+    grid = read_alphas(alphas)
+    request = varied(read_request(X, y, options), relax, adaptive)
+    if request.relax and isinstance(grid, int):
+        request = within_reach_of_refits(request)
+    return _path(request, grid)
 
 
 def _path(request: Request, alphas: Floats | int) -> Path:
     limits = request.limits
     with request.running():
         problem = set_up(request.task, alphas, limits.max_features)
-        grid = automatic_grid(problem, alphas, limits) if isinstance(alphas, int) else alphas
+        spaced = adaptive_grid if request.adaptive else automatic_grid
+        grid = spaced(problem, alphas, limits) if isinstance(alphas, int) else alphas
         with Progress("path", len(grid)) as progress:
             solution = solve_path(problem, grid, limits, progress)
     if not len(solution.alphas):
         raise ValueError(
             f"alpha = {grid[0]:.6g} already selects more than max_features = {limits.max_features}"
         )
-    warn_if_unproven(solution.gaps, limits.tol, 3)
-    return as_path(request, problem, solution)
+    path = as_path(request, problem, solution)
+    warn_if_unproven(path.gaps, limits.tol, 3)
+    return path
 
 
 def read_size(n_features: Any, request: Request) -> int:
@@ -106,4 +133,5 @@ def read_size(n_features: Any, request: Request) -> int:
 def as_path(request: Request, problem: Problem, solution: Solution) -> Path:
     is_cox = problem.task.family.name == "cox"
     task, work = problem.task if is_cox else None, request.limits.method.iterations
-    return Path(request.context(problem), solution, task, work)
+    path = Path(request.context(problem), solution, task, work)
+    return relaxed(path, request, problem) if request.relax else path

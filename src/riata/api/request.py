@@ -22,6 +22,7 @@ from riata.solvers.task import Task
 from riata.tables.model import Context, Encoding
 
 MOST_ALPHAS = 100_000
+_WIDEST_RESPONSE = 1e140
 
 
 class Request(NamedTuple):
@@ -31,16 +32,29 @@ class Request(NamedTuple):
     response: Response
     encoding: Encoding | None
     targets: tuple[str, ...]
+    relax: float = 0.0  # the refit's share of the blend
+    adaptive: float = 0.0  # the exponent of the pilot's weights, which the task then holds
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """X is checked by the pass that takes its moments, and searched only if that fails."""
         try:
-            with thread_budget(self.options["n_jobs"]), np.errstate(invalid="ignore"):
+            with (
+                thread_budget(self.options["n_jobs"]),
+                np.errstate(invalid="ignore", over="ignore"),
+            ):
                 yield
         except UnusableColumnError as error:
             require_finite(self.task.design, self.encoding)
-            raise ValueError(f"{error}: its values are too large to square") from None
+            encoding = self.encoding
+            column = (
+                repr(encoding.names[error.column])
+                if encoding and encoding.by_name
+                else error.column
+            )
+            raise ValueError(
+                f"column {column} of X has no finite variance: its values are too large to square"
+            ) from None
 
     def context(self, problem: Problem) -> Context:
         task, (_, factor, norm) = problem.task, problem.scaling
@@ -80,6 +94,8 @@ class Request(NamedTuple):
             entries=None if encoding else task.design.entries_per_column(),
             encoding=encoding,
             targets=self.targets,
+            relax=self.relax,
+            adaptive=self.adaptive,
         )
 
 
@@ -108,6 +124,8 @@ def read_request(X: Any, y: Any, given: Options) -> Request:
         columns.groups(options["feature_groups"], factor),
         family.is_quadratic if joint is None else bool(joint),
     )
+    if family.is_quadratic:
+        _require_squarable(task.response())
     limits = Limits(
         float(options["tol"]),
         int(options["max_iter"]),
@@ -115,6 +133,17 @@ def read_request(X: Any, y: Any, given: Options) -> Request:
         method=Method(options["solver"], options["random_state"]),
     )
     return Request(task, limits, options, response, encoding, target_names(y))
+
+
+def _require_squarable(response: Floats) -> None:
+    """Past these limits, sums of squared errors overflow, or vanish and leave an empty model."""
+    size = np.abs(response).max()
+    if size > _WIDEST_RESPONSE or 0 < size < 1 / _WIDEST_RESPONSE:
+        raise ValueError(
+            f"y is too {'large' if size > 1 else 'small'} to square: its largest size, less any "
+            f"offset, is {size:.3g}. Change its units, to bring that between "
+            f"{1 / _WIDEST_RESPONSE:g} and {_WIDEST_RESPONSE:g}."
+        )
 
 
 def read_offset(offset: Any, n: int, outputs: int) -> Floats | None:

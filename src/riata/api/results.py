@@ -92,6 +92,16 @@ class Fit:
         return float(self.solution.gaps[0])
 
     @property
+    def relax(self) -> float:
+        """The unpenalised refit's share in the coefficients. `gap` is the Lasso's before it."""
+        return self.context.relax
+
+    @property
+    def refit_ridge(self) -> float:
+        """The alpha of the ridge that kept a refit finite on separable rows; otherwise 0."""
+        return self.context.refit_ridges.get(self.alpha, 0.0)
+
+    @property
     def classes(self) -> np.ndarray | None:
         """The labels, sorted. A binomial model gives the probability of the second."""
         return self.context.classes
@@ -249,6 +259,8 @@ class CrossValidation:
     notes: tuple[str, ...]
     # As `held_out_link`, for the model with only the intercept and the offset.
     empty_link: Floats
+    # The curve of each share of the refit that was scored. 0 is the Lasso itself.
+    by_relax: dict[float, Curve]
 
     @property
     def alphas(self) -> Floats:
@@ -273,6 +285,11 @@ class CrossValidation:
     @property
     def l1_ratio(self) -> float:
         return self.path.context.options["l1_ratio"]
+
+    @property
+    def relax(self) -> float:
+        """The refit's share in `path`, `best` and the scores."""
+        return self.path.context.relax
 
     @property
     def score(self) -> float:

@@ -9,8 +9,16 @@ from riata.api.fitting import as_path, read_size
 from riata.api.options import Options, number, one_of
 from riata.api.request import Request, read_alphas, read_labels, read_request
 from riata.api.results import CrossValidation
+from riata.api.variants import (
+    adaptation,
+    read_exponent,
+    read_shares,
+    require_selection_to_relax,
+    within_reach_of_refits,
+)
 from riata.api.warnings import SelectionWarning, warn_if_unproven
 from riata.runtime.progress import Progress
+from riata.selection.adaptive import PILOT_FITS
 from riata.selection.cross_validation import CrossValidator, Validated
 from riata.selection.folds import Fold, make_folds
 from riata.selection.rules import RULES
@@ -26,6 +34,8 @@ def cross_validate(
     measure: str | None = None,
     rule: str = "auto",
     n_features: int | None = None,
+    relax: Any = False,
+    adaptive: float = False,
     **options: Unpack[Options],
 ) -> CrossValidation:
     """Choose alpha by held-out accuracy, and fit that model on all rows.
@@ -40,6 +50,10 @@ def cross_validate(
         "paired" the same with the standard error of the difference. "auto" is "1se", or "paired"
         where that would give an empty model that is clearly beaten.
     n_features: in place of a grid, score the model of this size, selecting afresh in each fold.
+    relax: blend each model with the unpenalised refit of its features. True tunes the refit's
+        share among 0, 0.25, 0.5, 0.75 and 1; or give the share, or a list. 1 is the plain refit.
+    adaptive: divide each column's penalty by the size of its effect in a pilot Lasso, which every
+        fold tunes and fits afresh. A number is the power of that size; True is 1.
 
     `riata.Options` lists the other keyword options. `l1_ratio` may be a list, which is then tuned.
 
@@ -49,12 +63,17 @@ def cross_validate(
     >>> riata.cross_validate(X, 3 * X[:, 4] + noise).best.support
     array([4])
     """
-    given = options.pop("l1_ratio", 1.0)
+    given: Any = options.pop("l1_ratio", 1.0)
     ratios = [number("l1_ratio", ratio, 1) for ratio in (given if np.ndim(given) else [given])]
     if not ratios:
         raise ValueError("l1_ratio is an empty list")
-    request = read_request(X, y, options)
-    task, limits, grid = request.task, request.limits, read_alphas(alphas)
+    request = read_request(X, y, options)._replace(adaptive=read_exponent(adaptive))
+    grid, shares = read_alphas(alphas), read_shares(relax)
+    if any(shares):
+        require_selection_to_relax(min(ratios))
+        if isinstance(grid, int) and n_features is None:
+            request = within_reach_of_refits(request)
+    task, limits = request.task, request.limits
     measures = task.family.measures
     measure = next(iter(measures)) if measure is None else one_of("measure", measure, measures)
     one_of("rule", rule, RULES)
@@ -67,16 +86,24 @@ def cross_validate(
         groups = read_labels("groups", groups, task.design.shape[0], "row")
     folds, notes = _usable(make_folds(cv, groups, task, request.options["random_state"]), request)
 
-    fits = len(ratios) * (len(folds) + 1) * (grid if isinstance(grid, int) else len(grid))
+    pilots = adaptation(request, groups, size) if request.adaptive else None
+    each = (grid if isinstance(grid, int) else len(grid)) + (PILOT_FITS if pilots else 0)
+    fits = len(ratios) * (len(folds) + 1) * each
     with request.running(), Progress("cross-validation", fits) as progress:
-        validator = CrossValidator(task, folds, measures[measure], grid, limits, progress)
+        validator = CrossValidator(task, folds, measures[measure], grid, limits, progress, shares)
         chosen: Validated | None = None
         by_l1_ratio, gaps = {}, []
         for ratio in ratios:
-            tried = task._replace(l1_ratio=ratio)
-            found = validator.along_grid(tried) if size is None else validator.at_size(tried, size)
+            tried, factors = task._replace(l1_ratio=ratio), None
+            if pilots:
+                tried, factors, pilot_gaps = pilots.across(tried, folds, progress)
+                gaps.append(pilot_gaps)
+            if size is None:
+                found = validator.along_grid(tried, factors)
+            else:
+                found = validator.at_size(tried, size, factors)
             by_l1_ratio[ratio] = float(found.curve.mean[found.curve.errors.argmin()])
-            gaps += [found.solution.gaps, *(fit.gaps for fit in found.fits)]
+            gaps += [fit.gaps[:: len(found.curves)] for fit in found.fits]
             if chosen is None or found.curve.errors.min() < chosen.curve.errors.min():
                 chosen = found
         assert chosen is not None
@@ -85,14 +112,17 @@ def cross_validate(
         rule = automatic if rule == "auto" else rule
         link = validator.held_out_link(chosen, positions[rule])
         empty_link = validator.empty_link(task)
+        request = request._replace(relax=chosen.share)
         path = as_path(request, chosen.problem, chosen.solution)
         best = path[positions[rule]]
 
-    warn_if_unproven(np.concatenate(gaps), limits.tol, 2)
+    warn_if_unproven(np.concatenate([path.gaps, *gaps]), limits.tol, 2)
     if chosen.best_is_at_edge:
         notes.append(_edge_note(chosen))
+    elif size is None and limits.max_features != request.options["max_features"]:
+        notes += _cut_notes(chosen, limits.max_features)
     result = path, best, chosen.curve, measure, rule, positions, link, by_l1_ratio, tuple(notes)
-    return CrossValidation(*result, empty_link)
+    return CrossValidation(*result, empty_link, chosen.curves)
 
 
 def _usable(folds: list[Fold], request: Request) -> tuple[list[Fold], list[str]]:
@@ -122,6 +152,19 @@ def _usable(folds: list[Fold], request: Request) -> tuple[list[Fold], list[str]]
     )
     warnings.warn(note, SelectionWarning, 3)
     return kept, [note]
+
+
+def _cut_notes(validated: Validated, most: Any) -> list[str]:
+    """Whether the limit that keeps refits quick may have hidden a better model."""
+    sizes = validated.solution.sizes
+    if validated.curve.best < len(sizes) - 1 or sizes[-1] < most / 2:
+        return []
+    note = (
+        f"The score was still improving where the relaxed path ends, at {most:,} features. "
+        "Raise max_features to go on."
+    )
+    warnings.warn(note, SelectionWarning, 3)
+    return [note]
 
 
 def _edge_note(validated: Validated) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
 
 from riata.display.axes import (
     BLUE,
@@ -123,7 +124,7 @@ def plot_curve(ax: Axes | None, cv: Validated) -> Axes:
     else:
         ax.fill_between(alphas, mean - se, mean + se, color=BLUE, alpha=0.15, linewidth=0)
         ax.plot(alphas, mean, color=BLUE, linewidth=1.8)
-        marks = []
+        marks = _other_blends(ax, cv)
         for rule in dict.fromkeys(["min", "1se", cv.rule]):
             at, (meaning, colour, style) = cv.positions[rule], _RULE_STYLES[rule]
             label = f"{meaning} ({rule}): {count(solution.sizes[at], 'feature')}"
@@ -138,9 +139,23 @@ def plot_curve(ax: Axes | None, cv: Validated) -> Axes:
     return ax
 
 
+def _other_blends(ax: Axes, cv: Validated) -> list[Line2D]:
+    """Thin curves for the shares of the refit that were not chosen. Returns those to explain."""
+    alphas, chosen, lines = cv.path.solution.alphas, cv.path.context.relax, {}
+    if len(cv.by_relax) == 1:
+        return []
+    ax.lines[-1].set_label(f"refit's share {chosen:g}, chosen" if chosen else "no refit, chosen")
+    lines[""] = ax.lines[-1]
+    for share, curve in cv.by_relax.items():
+        if share != chosen:
+            label, colour = ("other shares of the refit", GREY) if share else ("no refit", "black")
+            lines[label] = ax.plot(alphas, curve.mean, color=colour, linewidth=0.7, label=label)[0]
+    return list(lines.values())
+
+
 def _scale_to_the_descent(ax: Axes, mean: Floats, se: Floats, best: int) -> None:
     """Overfitted models can be so much worse that the fall to the best would look flat."""
     low, high = np.min((mean - se)[: best + 1]), np.max((mean + se)[: best + 1])
     log_scale_if_needed(ax, low, high)
-    if ax.get_yscale() == "linear" and mean.max() > (top := high + 2 * (high - low)) > low:
+    if ax.get_yscale() == "linear" and ax.get_ylim()[1] > (top := high + 2 * (high - low)) > low:
         ax.set_ylim(low - 0.05 * (top - low), top)

@@ -8,6 +8,7 @@ from riata.display.effects import effects_of
 from riata.display.subjects import Solved
 from riata.display.text import count, printable
 from riata.runtime.arrays import Ints
+from riata.selection.refit import PRIOR_SPREAD
 from riata.tables.model import Context
 
 _FEW_ROWS = 10
@@ -16,8 +17,9 @@ _MOST_NAMED = 5
 
 def certificate(fit: Solved) -> str:
     gap, tol = fit.solution.gaps[0], fit.context.options["tol"]
+    objective = "the objective before relaxing" if fit.context.relax else "the objective"
     meaning = (
-        "the objective is within this share of the best possible"
+        f"{objective} is within this share of the best possible"
         if fit.solution.alphas[0]
         else "at alpha 0, the largest gradient relative to the response's scale"
     )
@@ -27,7 +29,22 @@ def certificate(fit: Solved) -> str:
 def remarks_on(fit: Solved) -> list[str]:
     ranked = effects_of(fit).columns
     selected = ranked[np.diff(ranked, prepend=-1) != 0]
-    return [*_on_twins(fit.context, selected), *_on_rare_columns(fit.context, selected)]
+    context = fit.context
+    return [
+        *_on_separation(fit),
+        *_on_twins(context, selected),
+        *_on_rare_columns(context, selected),
+    ]
+
+
+def _on_separation(fit: Solved) -> list[str]:
+    if float(fit.solution.alphas[0]) not in fit.context.refit_ridges:
+        return []
+    return [
+        "The selected features predict some training outcomes perfectly, so their refit would grow "
+        f"without end. A small ridge, a normal prior of standard deviation {PRIOR_SPREAD} on each "
+        "standardised effect, kept it finite."
+    ]
 
 
 def twin_sets(context: Context, selected: Ints) -> list[Ints]:

@@ -16,14 +16,19 @@ def describe_fit(fit: Solved) -> str:
     context, solution = fit.context, fit.solution
     selected = f"{solution.sizes[0]:,} of {count(context.n_columns, 'feature')}"
     alpha, gap = number(solution.alphas[0]), solution.gaps[0]
-    return f"{context.family}, alpha {alpha}, {selected}, gap {gap:.1e}"
+    return f"{_kind(context)}, alpha {alpha}, {selected}, gap {gap:.1e}"
 
 
 def describe_path(path: Solved) -> str:
     context, (alphas, *_, sizes) = path.context, path.solution
     grid = f"{count(len(alphas), 'alpha')} from {number(alphas[0])} to {number(alphas[-1])}"
     selected = f"{sizes[0]:,} to {sizes[-1]:,} of {count(context.n_columns, 'feature')}"
-    return f"{context.family}, {grid}, {selected}"
+    return f"{_kind(context)}, {grid}, {selected}"
+
+
+def _kind(context: Context) -> str:
+    variants = {"relax": context.relax, "adaptive": context.adaptive}
+    return ", ".join([context.family, *(f"{name} {it:g}" for name, it in variants.items() if it)])
 
 
 def describe_validation(cv: Validated) -> str:
@@ -57,6 +62,8 @@ def summarise_path(path: Solved, top: int | None) -> Summary:
 def summarise_validation(cv: Validated, top: int | None, with_remarks: bool = True) -> Summary:
     folds = count(len(cv.curve.weights), "fold")
     rules = f"Held-out {cv.scoring.label}, over {folds}:\n{table(rule_cells(cv))}"
+    if blends := blend_cells(cv):
+        rules += f"\n\n{table(blends)}"
     said = remarks(cv) if with_remarks else []
     return _joined(_heading(cv.best), _effects_table(cv.best, top), rules, *map(wrapped, said))
 
@@ -81,10 +88,28 @@ def rule_cells(cv: Validated) -> list[list[str]]:
 
 def remarks(cv: Validated) -> list[str]:
     said = [*cv.notes, *remarks_on(cv.best)]
-    if len(cv.by_l1_ratio) == 1:
-        return said
-    tried = ", ".join(f"{number(score)} at {share:g}" for share, score in cv.by_l1_ratio.items())
-    return [f"The best score for each l1_ratio tried: {tried}.", *said]
+    return [*_on_tuning("l1_ratio", cv.by_l1_ratio), *said]
+
+
+def _on_tuning(name: str, scores: dict[float, float]) -> list[str]:
+    tried = ", ".join(f"{number(score)} at {value:g}" for value, score in scores.items())
+    return [f"The best score for each {name} tried: {tried}."] * (len(scores) > 1)
+
+
+def blend_cells(cv: Validated) -> list[list[str]]:
+    """A header, then the best model for each share of the refit; nothing if none was scored."""
+    solution, chosen = cv.path.solution, cv.path.context.relax
+    names = {0.0: " (no refit)", 1.0: " (the refit alone)"}
+    rows = [
+        [
+            f"{share:g}{' (chosen)' if share == chosen else names.get(share, '')}",
+            number(solution.alphas[curve.best]),
+            f"{solution.sizes[curve.best]:,}",
+            number(curve.mean[curve.best]),
+        ]
+        for share, curve in cv.by_relax.items()
+    ]
+    return [["refit's share", "alpha", "selected", "best score"], *rows] * (len(rows) > 1)
 
 
 def explained(solved: Solved, position: int = 0) -> float:
@@ -95,7 +120,9 @@ def explained(solved: Solved, position: int = 0) -> float:
 
 def method(context: Context) -> str:
     share = context.options["l1_ratio"]
-    return {1: "Lasso", 0: "Ridge"}.get(share, f"Elastic net (l1_ratio {share:g})")
+    name = {1: "Lasso", 0: "ridge"}.get(share, f"elastic net (l1_ratio {share:g})")
+    name = "relaxed " * bool(context.relax) + "adaptive " * bool(context.adaptive) + name
+    return name[0].upper() + name[1:]
 
 
 def _data(context: Context) -> str:
@@ -111,6 +138,14 @@ def _heading(fit: Solved) -> str:
         f"{max(explained(fit), 0):.1%} of the deviance on the training rows",
         certificate(fit),
     ]
+    if context.relax:
+        lines.append(
+            f"relax {context.relax:g}: the share of the unpenalised refit in each coefficient"
+        )
+    if context.adaptive:
+        lines.append(
+            f"adaptive {context.adaptive:g}: each penalty is over this power of a pilot's effect"
+        )
     if values := intercepts(context, solution):
         shown = ", ".join(values[:_MOST_INTERCEPTS]) + ", ..." * (len(values) > _MOST_INTERCEPTS)
         lines.append(f"intercept {shown}")

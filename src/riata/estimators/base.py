@@ -34,6 +34,8 @@ Result = TypeVar("Result")
 @dataclass(eq=False, repr=False, kw_only=True)
 class Estimator(BaseEstimator):
     n_features: int | None = None
+    relax: Any = False
+    adaptive: float = False
     l1_ratio: Any = DEFAULTS["l1_ratio"]
     standardize: bool = DEFAULTS["standardize"]
     fit_intercept: bool = DEFAULTS["fit_intercept"]
@@ -109,7 +111,7 @@ class Estimator(BaseEstimator):
     def _keep(self, model: Fit) -> None:
         self.fit_ = model
         self.coef_, self.intercept_ = model.coef, model.intercept
-        self.alpha_, self.gap_ = model.alpha, model.gap
+        self.alpha_, self.gap_, self.relax_ = model.alpha, model.gap, model.relax
         encoding = model.context.encoding
         self.n_features_in_ = model.context.n_columns if encoding is None else len(encoding.sources)
 

@@ -1,6 +1,6 @@
 """Cross-validation. A fold is a set of row weights on the one X, and learns everything afresh."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +11,11 @@ from riata.runtime.arrays import Floats, Ints
 from riata.runtime.progress import Progress
 from riata.runtime.threads import parallel_map
 from riata.selection.folds import Fold, is_partition
+from riata.selection.relaxed import refit_path
 from riata.selection.rules import Curve
 from riata.selection.size import solve_for_size
 from riata.solvers.batch import Limits
-from riata.solvers.grid import automatic_grid
+from riata.solvers.grid import automatic_grid, top_alpha
 from riata.solvers.path import solve_path
 from riata.solvers.problem import Problem, from_scatter, gram_pays, set_up
 from riata.solvers.solution import Solution
@@ -26,6 +27,8 @@ _EXTRA_DECADES = 2
 
 
 class FoldFit(NamedTuple):
+    """One entry a model: at each alpha in turn, one for each share of the refit."""
+
     scores: Floats
     gaps: Floats
     # The fold's solutions, or their held-out predictors where those take less memory.
@@ -43,10 +46,20 @@ class FoldFit(NamedTuple):
 
 class Validated(NamedTuple):
     problem: Problem
-    solution: Solution  # on all rows
+    solution: Solution  # on all rows, before it is relaxed
     fits: list[FoldFit]
-    curve: Curve
+    curves: dict[float, Curve]  # for each share of the refit, from 0
+    share: float  # the best of those that were asked for
     best_is_at_edge: bool = False
+
+    @property
+    def curve(self) -> Curve:
+        return self.curves[self.share]
+
+
+def adaptive_grid(problem: Problem, count: int, limits: Limits) -> Floats:
+    """Adaptive effects enter in the order of their squares, so even a wide X needs four decades."""
+    return top_alpha(problem, limits) * np.logspace(0, -4, count)
 
 
 class CrossValidator:
@@ -60,7 +73,10 @@ class CrossValidator:
         alphas: Floats | int,
         limits: Limits,
         progress: Progress,
+        shares: Sequence[float] = (0.0,),
     ) -> None:
+        """`shares` are the refit's in the relaxed Lasso. 0, the Lasso itself, is always scored."""
+        self.asked, self.shares = shares, sorted({0.0, *shares})
         self.folds, self.measure, self.alphas = folds, measure, alphas
         self.limits, self.progress = limits, progress
         self.fold_limits = limits._replace(max_features=None, allow_separation=True)
@@ -76,18 +92,23 @@ class CrossValidator:
             tests = [fold.test for fold in folds]
             self.scatters = task.design.fold_scatters(tests, task.weights, task.response())
 
-    def along_grid(self, task: Task) -> Validated:
+    def along_grid(self, task: Task, factors: list[Floats] | None = None) -> Validated:
+        """`factors` are each fold's own penalty factors, for the adaptive Lasso."""
         problem, alphas = self._whole_problem(task), self.alphas
         if isinstance(alphas, int):
-            alphas = automatic_grid(problem, alphas, self.limits)
+            grid = automatic_grid if factors is None else adaptive_grid
+            alphas = grid(problem, alphas, self.limits)
         solution = solve_path(problem, alphas, self.limits, self.progress)
-        fits = self._fit_grid(task, solution.alphas)
-        curve, is_cut = self._curve(task, fits), len(solution.alphas) < len(alphas)
+        fits = self._fit_grid(task, factors, solution.alphas)
+        found, is_cut = self._scored(problem, solution, fits), len(solution.alphas) < len(alphas)
         may_extend = isinstance(self.alphas, int) and self.alphas > 1
         for decade in range(_EXTRA_DECADES + 1):
-            best = curve.choices(solution.sizes == 0)[0]["min"]
-            at_edge = may_extend and not is_cut and best == len(solution.alphas) - 1
-            if not at_edge or decade == _EXTRA_DECADES:
+            # A refit's score is flat between two entries, so the Lasso's must show the way too.
+            lasso_goes_on, at_edge = (
+                may_extend and not is_cut and curve.best == len(solution.alphas) - 1
+                for curve in (found.curves[0.0], found.curve)
+            )
+            if not (at_edge or lasso_goes_on) or decade == _EXTRA_DECADES:
                 break
             steps = max(1, round(np.log(10) / np.log(alphas[0] / alphas[1])))
             further = solution.alphas[-1] * np.logspace(0, -1, steps + 1)[1:]
@@ -95,27 +116,28 @@ class CrossValidator:
             is_cut = len(more.alphas) < steps
             if len(more.alphas):
                 solution = Solution.joined([solution, more])
-                later = self._fit_grid(task, more.alphas, fits)
+                later = self._fit_grid(task, factors, more.alphas, fits)
                 fits = [fit.then(rest) for fit, rest in zip(fits, later, strict=True)]
-                curve = self._curve(task, fits)
-        return Validated(problem, solution, fits, curve, at_edge)
+                found = self._scored(problem, solution, fits)
+        return found._replace(best_is_at_edge=at_edge)
 
-    def at_size(self, task: Task, size: int) -> Validated:
+    def at_size(self, task: Task, size: int, factors: list[Floats] | None = None) -> Validated:
         problem = self._whole_problem(task)
         solution = solve_for_size(problem, size, self.limits)
         fits = self._fit_folds(
-            task, lambda fold: solve_for_size(fold, size, self.fold_limits, False)
+            task, factors, lambda fold: solve_for_size(fold, size, self.fold_limits, False)
         )
-        return Validated(problem, solution, fits, self._curve(task, fits))
+        return self._scored(problem, solution, fits)
 
     def held_out_link(self, validated: Validated, position: int) -> Floats:
         """(outputs, n) predictors at one alpha: the mean of a row's folds, or else NaN."""
         task = validated.problem.task
+        position = position * len(self.shares) + self.shares.index(validated.share)
 
         def link(pair: tuple[Fold, FoldFit]) -> Floats:
             fold, (*_, kept) = pair
             if isinstance(kept, Solution):
-                return kept.part(position, position + 1).link(_trained(task, fold), fold.test)[0]
+                return kept.part(position, position + 1).link(fold.trained(task), fold.test)[0]
             return kept[position]
 
         links = parallel_map(link, list(zip(self.folds, validated.fits, strict=True)))
@@ -150,29 +172,47 @@ class CrossValidator:
         return from_scatter(task, self.scatters(None)[0])
 
     def _fit_grid(
-        self, task: Task, alphas: Floats, earlier: list[FoldFit] | None = None
+        self,
+        task: Task,
+        factors: list[Floats] | None,
+        alphas: Floats,
+        earlier: list[FoldFit] | None = None,
     ) -> list[FoldFit]:
         if not len(alphas):
             raise ValueError("even the largest alpha selects more than max_features")
         return self._fit_folds(
-            task, lambda fold: solve_path(fold, alphas, self.fold_limits, self.progress), earlier
+            task,
+            factors,
+            lambda fold: solve_path(fold, alphas, self.fold_limits, self.progress),
+            earlier,
         )
 
     def _fit_folds(
-        self, task: Task, solve: Callable[[Problem], Solution], earlier: list[FoldFit] | None = None
+        self,
+        task: Task,
+        factors: list[Floats] | None,
+        select: Callable[[Problem], Solution],
+        earlier: list[FoldFit] | None = None,
     ) -> list[FoldFit]:
+        def solve(problem: Problem) -> Solution:
+            lasso = select(problem)
+            if len(self.shares) == 1:
+                return lasso
+            return refit_path(problem, lasso).blends(np.array(self.shares))
+
         def fit(index: int) -> FoldFit:
             fold = self.folds[index]
+            own = task if factors is None else task._replace(penalty_factor=factors[index])
             if self.scatters is not None:
                 training, held_out = self.scatters(index)
-                solution = solve(from_scatter(task, training))
+                solution = solve(from_scatter(own, training))
                 if self.measure is SQUARED_ERROR:
                     columns, coefs = solution.compact(task.design.shape[1])
                     full = np.zeros((*coefs.shape[:2], task.design.shape[1]))
                     full[:, :, columns] = coefs
-                    scores = held_out.squared_error(full, solution.intercepts)
-                    return FoldFit(scores, solution.gaps, solution)
-            trained = _trained(task, fold)
+                    errors = held_out.squared_error(full, solution.intercepts)
+                    return FoldFit(errors, solution.gaps, solution)
+            trained = fold.trained(own)
             if self.scatters is None:
                 solution = solve(set_up(trained, self.alphas, self.limits.max_features))
             count = len(solution.alphas)
@@ -210,6 +250,15 @@ class CrossValidator:
         )
         return (with_fold - without) / weights[test].sum()
 
+    def _scored(self, problem: Problem, solution: Solution, fits: list[FoldFit]) -> Validated:
+        every, count = self._curve(problem.task, fits), len(self.shares)
+        curves = {
+            share: every._replace(scores=every.scores[:, at::count])
+            for at, share in enumerate(self.shares)
+        }
+        share = min(self.asked, key=lambda it: curves[it].errors.min())
+        return Validated(problem, solution, fits, curves, share)
+
     def _curve(self, task: Task, fits: list[FoldFit]) -> Curve:
         scores = np.array([fit.scores for fit in fits])
         weights = np.array([task.family.weights[fold.test].sum() for fold in self.folds])
@@ -221,7 +270,3 @@ class CrossValidator:
             )
         weights = weights[defined] / weights[defined].sum()
         return Curve(scores[defined], weights, self.measure.higher_is_better)
-
-
-def _trained(task: Task, fold: Fold) -> Task:
-    return task.reweighted(fold.training_weights(task.family.weights))

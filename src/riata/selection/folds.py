@@ -21,6 +21,9 @@ class Fold(NamedTuple):
         weights[self.test] = 0
         return weights
 
+    def trained(self, task: Task) -> Task:
+        return task.reweighted(self.training_weights(task.family.weights))
+
 
 def make_folds(cv: Any, groups: Ints | None, task: Task, random_state: Any) -> list[Fold]:
     """`cv` is a count, one label a row, or pairs of training and test indices."""

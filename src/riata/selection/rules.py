@@ -23,20 +23,30 @@ class Curve(NamedTuple):
     @property
     def se(self) -> Floats:
         """0 where there is only one fold."""
-        spread = self.weights @ np.square(self.scores - self.mean)
-        return np.sqrt(spread / max(len(self.weights) - 1, 1))
+        # The scores are squares already, and theirs could overflow.
+        spread = np.hypot.reduce(np.sqrt(self.weights)[:, None] * np.abs(self.scores - self.mean))
+        return spread / np.sqrt(max(len(self.weights) - 1, 1))
 
     @property
     def errors(self) -> Floats:
         """The mean, signed so that less is better."""
         return -self.mean if self.higher_is_better else self.mean
 
-    def choices(self, is_empty: Bools) -> tuple[dict[str, int], str]:
-        """The position on the grid that each rule picks, and the rule that "auto" stands for."""
+    @property
+    def excess(self) -> Floats:
+        """How much worse than the best each mean is, with rounding error taken for a tie."""
         errors = self.errors
         excess = errors - errors.min()
-        excess[excess <= 1e-12 * abs(errors.min())] = 0  # Ties go to the larger alpha.
-        best = int(excess.argmin())
+        return excess * (excess > 1e-12 * abs(errors.min()))
+
+    @property
+    def best(self) -> int:
+        """Ties go to the larger alpha."""
+        return int(self.excess.argmin())
+
+    def choices(self, is_empty: Bools) -> tuple[dict[str, int], str]:
+        """The position on the grid that each rule picks, and the rule that "auto" stands for."""
+        excess, best = self.excess, self.best
         paired_se = self._replace(scores=self.scores - self.scores[:, best, None]).se
         simple = int((excess <= self.se[best]).argmax())
         picks = {"min": best, "1se": simple, "paired": int((excess <= paired_se).argmax())}

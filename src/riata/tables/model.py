@@ -101,6 +101,10 @@ class Context:
     targets: tuple[str, ...] = ()  # the names of y's columns, if it had any
     # Any JSON, which the model file keeps. The command line notes here how to score a new file.
     workflow: dict[str, Any] = field(default_factory=dict)
+    relax: float = 0.0  # the share of the unpenalised refit in the coefficients
+    adaptive: float = 0.0  # the exponent of the pilot's weights, which `penalty_factor` includes
+    # For each alpha whose refit separates the outcomes, the alpha of the ridge that it was given.
+    refit_ridges: dict[float, float] = field(default_factory=dict)
 
     def column(self, column: int) -> Column:
         if self.encoding is None:

@@ -69,6 +69,10 @@ def _model(document: dict[str, Any]) -> Model:
         encoding = Encoding(sources, np.zeros(p, int), _get(document, "by_name", bool))
         encoding.rows[selected] = [_count(term, "rows", 0, 2**62) for term in terms]
 
+    relax, ridge, adaptive = (
+        float(_numbers(document, name, ())) if name in document else 0.0
+        for name in ("relax", "refit_ridge", "adaptive")
+    )
     context = Context(
         family=family,
         options=options,
@@ -83,6 +87,9 @@ def _model(document: dict[str, Any]) -> Model:
         encoding=encoding,
         targets=tuple(map(str, _get(document, "targets", list))),
         workflow=_get(document, "workflow", dict),
+        relax=relax,
+        adaptive=adaptive,
+        refit_ridges={float(_numbers(document, "alpha", ())): ridge} if ridge else {},
     )
     for term in terms:
         _check_term(term, context)
