@@ -9,6 +9,7 @@ import numpy as np
 
 from riata.api.arrays import per_row, real_array, require
 from riata.api.arrays import read_labels as read_labels
+from riata.api.elsewhere import fetched
 from riata.api.matrix import read_matrix, require_finite, training_design
 from riata.api.options import Options, number, with_defaults
 from riata.api.per_column import PerColumn
@@ -101,7 +102,7 @@ class Request(NamedTuple):
 
 def read_request(X: Any, y: Any, given: Options) -> Request:
     options = with_defaults(given)
-    matrix = read_matrix(X)
+    matrix, y = read_matrix(X), fetched(y)
     n = matrix.shape[0]
     is_weighted = options["sample_weight"] is not None
     weights = read_weights(options["sample_weight"], n) if is_weighted else np.full(n, 1 / n)
@@ -111,6 +112,9 @@ def read_request(X: Any, y: Any, given: Options) -> Request:
     design, encoding = training_design(matrix, weights, impute, standardize)
     columns = PerColumn(design.shape[1], encoding)
     factor = columns.penalty_factor(options["penalty_factor"])
+    if design.covariates is not None:
+        factor = np.ones(design.shape[1]) if factor is None else factor
+        factor[design.covariates[factor[design.covariates] < np.inf]] = 0
     task = Task(
         design,
         family,
@@ -149,6 +153,7 @@ def _require_squarable(response: Floats) -> None:
 def read_offset(offset: Any, n: int, outputs: int) -> Floats | None:
     if offset is None:
         return None
+    offset = fetched(offset)
     values = per_row("offset", np.full(n, offset) if np.isscalar(offset) else offset, n)
     if len(values) not in (1, outputs):
         raise ValueError(f"offset has {len(values)} columns, but the model has {outputs} outputs")
@@ -171,6 +176,7 @@ def read_alphas(alphas: Any) -> Floats | int:
 
 
 def read_weights(given: Any, n: int) -> Floats:
+    given = fetched(given)
     weights = per_row("sample_weight", np.full(n, given) if np.isscalar(given) else given, n)
     if len(weights) > 1:
         raise ValueError(f"sample_weight must be one number a row, but has {len(weights)} columns")
