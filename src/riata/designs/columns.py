@@ -8,8 +8,9 @@ from numpy.typing import DTypeLike
 
 from riata.designs.products import column_products
 from riata.runtime.arrays import Floats, Ints
-from riata.runtime.compile import kernel
-from riata.runtime.lanes import LANES, lane, lane_zeros, load, store, to_lanes, zero_like
+from riata.runtime.compile import kernel, tight_kernel
+from riata.runtime.lanes import LANES, lane, lane_zeros, load, to_lanes
+from riata.runtime.sparse_lanes import sparse_add, sparse_dot
 from riata.runtime.threads import checkpoint, parallel_ranges
 
 _SMALL = 200_000  # BLAS copies an array of up to this many entries without leaving the cache.
@@ -55,6 +56,8 @@ def sparse_products(
     matrix: sp.csr_array, centre: Floats, vectors: Floats, totals: Floats
 ) -> Floats:
     """`vectors @ matrix.T - outer(totals, centre)`."""
+    if len(vectors) == 1:
+        return (matrix @ vectors[0] - totals * centre)[None]
     products = np.empty((len(vectors), matrix.shape[0]))
     for first in range(0, len(vectors), LANES):
         part = slice(first, first + LANES)
@@ -102,8 +105,10 @@ class SparseColumns(NamedTuple):
         return SparseColumns(self.values[which], self.centre[which])
 
     def combine(self, coefs: Floats) -> Floats:
-        combined = np.empty((len(coefs), self.values.shape[1]))
         shifts = coefs @ self.centre
+        if len(coefs) == 1:
+            return (self.values.T @ coefs[0] - shifts)[None]
+        combined = np.empty((len(coefs), self.values.shape[1]))
         for first in range(0, len(coefs), LANES):
             part = slice(first, first + LANES)
             sums = lane_zeros(self.values.shape[1])
@@ -114,9 +119,10 @@ class SparseColumns(NamedTuple):
         return sparse_products(self.values, self.centre, vectors, vectors.sum(axis=1))
 
     def gram(self, weights: Floats, dtype: DTypeLike = float) -> Floats:
-        gram = self.uncentred_gram(weights).toarray()
-        shift = np.outer(self.values @ weights - self.centre * weights.sum() / 2, self.centre)
-        return (gram - shift - shift.T).astype(dtype, copy=False)
+        means = self.values @ weights - self.centre * weights.sum() / 2
+        half = np.outer(-means, self.centre)
+        _add_half_gram(*_arrays(self.values.tocsc()), np.array(weights), half)
+        return (half + half.T).astype(dtype, copy=False)
 
     def uncentred_gram(self, weights: Floats) -> sp.csr_array:
         values = self.values
@@ -127,7 +133,20 @@ class SparseColumns(NamedTuple):
 Columns = DenseColumns | SparseColumns
 
 
-@kernel
+@tight_kernel
+def _add_half_gram(
+    data: Floats, indices: Ints, starts: Ints, weights: Floats, half: Floats
+) -> None:
+    """Row by row, add what with its transpose is the Gram matrix."""
+    for i in range(len(weights)):
+        for at in range(starts[i], starts[i + 1]):
+            line, weighted = half[indices[at]], weights[i] * data[at]
+            line[indices[at]] += weighted * data[at] / 2
+            for other in range(starts[i], at):
+                line[indices[other]] += weighted * data[other]
+
+
+@tight_kernel
 def _gather(
     data: Floats,
     indices: Ints,
@@ -138,9 +157,7 @@ def _gather(
     out: Floats,
 ) -> None:
     for j in range(len(centre)):
-        total = zero_like(pack)
-        for at in range(starts[j], starts[j + 1]):
-            total += load(pack, indices[at]) * data[at]
+        total = sparse_dot(data, indices, starts[j], starts[j + 1], pack)
         for v in range(len(out)):
             out[v, j] = lane(total, v) - totals[v] * centre[j]
 
@@ -160,9 +177,7 @@ def _spread(
         for v in range(len(out)):
             pack[j, v] = coefs[v, j]
     for j in range(len(pack)):
-        weight = load(pack, j)
-        for at in range(starts[j], starts[j + 1]):
-            store(sums, indices[at], load(sums, indices[at]) + weight * data[at])
+        sparse_add(data, indices, starts[j], starts[j + 1], sums, load(pack, j))
     for i in range(len(sums)):
         for v in range(len(out)):
             out[v, i] = sums[i, v] - shifts[v]

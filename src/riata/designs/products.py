@@ -29,6 +29,8 @@ def column_products(
         multiply, packed = _along_rows, np.zeros((count + -count % 4, n + -n % 4))
         packed[:count, :n] = vectors
         products = np.empty((len(packed), p))
+    elif count == 1 and not len(squares):
+        multiply, packed, products = _dot_columns, vectors.astype(float, "C"), np.empty((1, p))
     else:
         multiply, packed = _down_columns, lane_zeros(-(-count // LANES) * n).reshape(-1, n, LANES)
         for pack, first in zip(packed, range(0, count, LANES), strict=True):
@@ -45,6 +47,29 @@ def column_products(
 
     parallel_ranges(fill, p, p * n * max(count, LANES) / 4)
     return products[:count]
+
+
+@tight_kernel
+def _dot_columns(
+    X: np.ndarray,
+    vectors: Floats,
+    weights: Floats,
+    centre: Floats,
+    start: int,
+    stop: int,
+    products: Floats,
+    squares: Floats,
+) -> None:
+    """Four columns at a time meet one vector, for which lanes would be mostly empty."""
+    for j in range(start, stop, 4):
+        b, c, d = min(j + 1, stop - 1), min(j + 2, stop - 1), min(j + 3, stop - 1)
+        ca, cb, cc, cd = centre[j], centre[b], centre[c], centre[d]
+        sa = sb = sc = sd = 0.0
+        for i in range(len(X)):
+            v = vectors[0, i]
+            sa, sb = sa + v * (X[i, j] - ca), sb + v * (X[i, b] - cb)
+            sc, sd = sc + v * (X[i, c] - cc), sd + v * (X[i, d] - cd)
+        products[0, j], products[0, b], products[0, c], products[0, d] = sa, sb, sc, sd
 
 
 @kernel

@@ -8,8 +8,9 @@ import scipy.sparse as sp
 from riata.designs.base import Design, Moments
 from riata.designs.columns import SparseColumns
 from riata.runtime.arrays import Floats, Ints
-from riata.runtime.compile import kernel
+from riata.runtime.compile import kernel, tight_kernel
 from riata.runtime.lanes import LANES, lane, load, to_lanes, zero_like
+from riata.runtime.sparse_lanes import sparse_dot
 from riata.runtime.threads import parallel_ranges
 
 
@@ -79,7 +80,7 @@ def _frozen(array: np.ndarray) -> np.ndarray:
     return view
 
 
-@kernel
+@tight_kernel
 def _correlate(
     data: Floats,
     indices: Ints,
@@ -101,9 +102,7 @@ def _correlate(
                 total += load(pack, i) * ((data[entry] if stored else 0.0) - centre[j])
                 entry += np.uintp(stored)
         else:
-            for at in range(entry, end):
-                total += load(pack, indices[at]) * data[at]
-            total -= load(totals, 0) * centre[j]
+            total = sparse_dot(data, indices, entry, end, pack) - load(totals, 0) * centre[j]
         for v in range(len(out)):
             out[v, j] = lane(total, v)
 

@@ -21,7 +21,7 @@ OPTIONS = {
 
 # Numba's cache watches only a kernel's own file. Kernels call nothing outside their file but
 # these, so their checksum goes into the name under which each kernel is cached.
-_SHARED = "compile.py", "elementary.py", "lanes.py"
+_SHARED = "compile.py", "elementary.py", "lanes.py", "sparse_lanes.py"
 _SHARED_SOURCES = zlib.crc32(b"".join(Path(__file__).with_name(it).read_bytes() for it in _SHARED))
 
 
@@ -50,6 +50,11 @@ def tight_kernel(function: Function) -> Function:
 def tight_step(function: Function) -> Function:
     """The same for a step."""
     return step(function, _nrt=False)
+
+
+def inlined(function: Function) -> Function:
+    """A step of one of the shared files, which becomes part of each loop that calls it."""
+    return step(function, _nrt=False, forceinline=True)
 
 
 class _CompileNotice(event.Listener):

@@ -27,6 +27,7 @@ from riata.runtime.lanes import (
     to_lanes,
     zero_like,
 )
+from riata.runtime.sparse_lanes import sparse_add, sparse_dot
 from riata.runtime.threads import checkpoint
 from riata.solvers.curvature import Blocks, diagonalise
 from riata.solvers.hessians import FactoredHessian
@@ -140,7 +141,7 @@ def _descend(
         if is_gram:
             total = load(image, base + place[v])
         elif is_sparse:
-            total = _sparse_dot(values, indices, at, at + length[v], image, base)
+            total = sparse_dot(values, indices, at, at + length[v], image[base:])
         else:
             total = _dot(values[at:], image[base:], width)
         shift = load(coefs, count + output[v]) * mean[v]
@@ -150,7 +151,7 @@ def _descend(
         base, at, weight = output[v] * np.uintp(width), start[v], cast_like(image, change)
         store(coefs, count + output[v], load(coefs, count + output[v]) + change * mean[v])
         if is_sparse:
-            _sparse_add(values, indices, at, at + length[v], image, base, weight)
+            sparse_add(values, indices, at, at + length[v], image[base:], weight)
         else:
             for row in range(length[v]):
                 store(image, base + row, load(image, base + row) + weight * values[at + row])
@@ -240,39 +241,6 @@ def _extrapolate(values: Floats, last_values: Floats, momentum: Lanes) -> None:
         now = load(values, row)
         store(values, row, now + momentum * (now - load(last_values, row)))
         store(last_values, row, now)
-
-
-@tight_step
-def _sparse_dot(
-    values: Floats, indices: Ints, at: int, end: int, image: Floats, base: int
-) -> Lanes:
-    a = b = zero_like(image)
-    one = np.uintp(1)
-    while at + one < end:
-        a += load(image, base + indices[at]) * values[at]
-        b += load(image, base + indices[at + one]) * values[at + one]
-        at += one + one
-    if at < end:
-        a += load(image, base + indices[at]) * values[at]
-    return a + b
-
-
-@tight_step
-def _sparse_add(
-    values: Floats, indices: Ints, at: int, end: int, image: Floats, base: int, weight: Lanes
-) -> None:
-    one = np.uintp(1)
-    while at + one < end:
-        first, second = base + indices[at], base + indices[at + one]
-        a, b = (
-            load(image, first) + weight * values[at],
-            load(image, second) + weight * values[at + one],
-        )
-        store(image, first, a)
-        store(image, second, b)
-        at += one + one
-    if at < end:
-        store(image, base + indices[at], load(image, base + indices[at]) + weight * values[at])
 
 
 @tight_step

@@ -97,7 +97,7 @@ def _new_screen(problem: Problem) -> Screen:
         )
         if problem.twins_are_equivalent:
             prints = problem.fingerprint * penalty.rounding
-    return Screen(penalty, problem.null_pull, entries, prints)
+    return Screen(penalty, problem.null_pull, problem.task.design.shape[0], entries, prints)
 
 
 def _trace(

@@ -131,11 +131,12 @@ def _with_sparse_gram(problem: Problem) -> Problem:
     entries, is_small = columns.values.nnz, p <= 500
     if not is_small and per_row @ per_row > 16 * entries:
         return problem
-    gram, mean = columns.uncentred_gram(objective.family.weights), columns.centre
     if is_small:
-        gram, mean = gram.toarray() - np.outer(mean, mean), np.zeros(p)
-    elif gram.nnz > 3 * entries:
-        return problem
+        gram, mean = columns.gram(objective.family.weights), np.zeros(p)
+    else:
+        gram, mean = columns.uncentred_gram(objective.family.weights), columns.centre
+        if gram.nnz > 3 * entries:
+            return problem
     compact = GramObjective(gram, mean, problem.null_pull, objective.null_loss)
     return problem._replace(objective=compact)
 

@@ -7,7 +7,8 @@ from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.lanes import LANES
 from riata.solvers.batch import Batch
 
-_MARGIN = 0.92  # A block joins when its score is expected to reach this share of the threshold.
+# A block joins when its score is expected to reach this share of the threshold.
+_DENSE_MARGIN, _SPARSE_MARGIN = 0.96, 0.92
 _FURTHER = 0.6  # Sparse columns join this much earlier, if that adds few.
 _LEAST_ROOM = 64
 
@@ -16,19 +17,29 @@ class Screen:
     """Keeps, for each block, the alpha at which it is expected to enter the model."""
 
     def __init__(
-        self, penalty: Penalty, null_pull: Floats, entries: Ints | None, fingerprint: Floats | None
+        self,
+        penalty: Penalty,
+        null_pull: Floats,
+        n: int,
+        entries: Ints | None,
+        fingerprint: Floats | None,
     ) -> None:
         self.penalty, self.entries, self.fingerprint = penalty, entries, fingerprint
         self.entry = penalty.scores(null_pull.reshape(1, -1).copy())[0] / self._threshold
         self.kept = self.inside = penalty.free
         self.twins = np.zeros(len(self.entry), bool)
         self.urgent = np.empty(0, np.intp)
+        # The Gram matrix of so many dense columns costs a fraction of a pass over X.
+        cheap = min(n // 2, int(2.5 * len(self.entry) ** 0.5)) if entries is None else 0
+        self.least_room = max(_LEAST_ROOM, cheap)
         # Sparse columns are cheap to carry, and their solver is dear to restart.
         self.generosity = 1 if entries is None else 4
 
     @property
     def _threshold(self) -> float:
-        return _MARGIN * (self.penalty.l1_ratio or 1.0)
+        return (_DENSE_MARGIN if self.entries is None else _SPARSE_MARGIN) * (
+            self.penalty.l1_ratio or 1.0
+        )
 
     def plan(self, alphas: Floats, most: int) -> tuple[Floats, Ints]:
         """The first few of these alphas, and their working set."""
@@ -39,9 +50,9 @@ class Screen:
             return alphas[:count], self.penalty.usable
         outside = self.entry.copy()
         outside[self.inside] = 0
-        room = self.generosity * max(_LEAST_ROOM, len(self.kept))
+        room = self.generosity * max(self.least_room, len(self.kept))
         new = np.flatnonzero(outside > alphas[count - 1])
-        while count > LANES and len(new) > max(_LEAST_ROOM, len(self.kept) // 8):
+        while count > LANES and len(new) > max(self.least_room, len(self.kept) // 8):
             count -= LANES
             count = max(count, LANES)
             new = new[outside[new] > alphas[count - 1]]
