@@ -4,10 +4,10 @@ It minimises d'Hd/2 - pull'd + penalty(start + d). Each sweep starts from a poin
 as in Nesterov's method, which takes about the square root of the sweeps that plain descent needs.
 A lane's momentum is dropped when its sweep turns against it.
 
-Sweeps in a fixed order are the fastest, but where columns share a factor they make the error spiral,
-and momentum feeds the spiral. There the steps are damped, or the order is shuffled; and wherever
-steps grow all the same, momentum is capped. The Hessian may be in float32: it acts only on d, and
-the caller's next exact gradient corrects what it gets wrong.
+Sweeps in a fixed order are the fastest, but where columns share a factor they make the error
+spiral, and momentum feeds the spiral. There the steps are damped, or the order is shuffled; and
+wherever steps grow all the same, momentum is capped. The Hessian may be in float32: it acts only on
+d, and the caller's next exact gradient corrects what it gets wrong.
 """
 
 import numpy as np
@@ -130,7 +130,8 @@ def _descend(
 
     `image` is the sum of the lines, each times its variable's step, and after the variables `coefs`
     holds each output's like sum of the means. All are linear in the step, so momentum moves them
-    alike: the sums before a sweep, and a coefficient when its turn comes.
+    alike: the sums before a sweep, and a coefficient when its turn comes. For a sparse Gram matrix
+    `image` is the step itself, since such a row is read faster than it is written.
     """
     count, is_sparse, is_gram = np.uintp(len(diagonal)), len(indices) > 0, len(place) > 0
     zero, alpha = zero_like(coefs), load(control, _ALPHA)
@@ -138,10 +139,10 @@ def _descend(
     def slope(v: int) -> Lanes:
         base, at = output[v] * np.uintp(width), start[v]
         total = zero_like(image)
-        if is_gram:
-            total = load(image, base + place[v])
-        elif is_sparse:
+        if is_sparse:
             total = sparse_dot(values, indices, at, at + length[v], image[base:])
+        elif is_gram:
+            total = load(image, base + place[v])
         else:
             total = _dot(values[at:], image[base:], width)
         shift = load(coefs, count + output[v]) * mean[v]
@@ -150,7 +151,9 @@ def _descend(
     def move(v: int, change: Lanes) -> None:
         base, at, weight = output[v] * np.uintp(width), start[v], cast_like(image, change)
         store(coefs, count + output[v], load(coefs, count + output[v]) + change * mean[v])
-        if is_sparse:
+        if is_gram and is_sparse:
+            store(image, base + place[v], load(image, base + place[v]) + weight)
+        elif is_sparse:
             sparse_add(values, indices, at, at + length[v], image[base:], weight)
         else:
             for row in range(length[v]):
