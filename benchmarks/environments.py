@@ -18,6 +18,8 @@ PACKAGES = {
     "adelie": ["adelie==1.1.52", "numpy<2"],
     "python": ["scikit-learn==1.9.1", "celer==0.7.4", "skglm==0.5"],
     "dask-glm": ["dask-glm==0.4.0", "dask[array,dataframe,distributed]==2026.11.0"],
+    "stabs": ["r-glmnet=5.0", "r-stabs"],
+    "inference": ["hidimstat==0.4.0", "numpyro==0.22.0", "packaging"],
     "sensing": ["spgl1==0.0.3", "pylops==2.9.0"],
 }
 
@@ -30,7 +32,7 @@ def available(name: str) -> bool:
     if stamp.exists() and stamp.read_text().split() == packages:
         return True
     steps: list[list[str | Path]]
-    if name != "r":
+    if not packages[0].startswith("r-"):
         steps = [[sys.executable, "-m", "venv", "--clear", folder], [folder / "bin/pip", "install"]]
     elif shutil.which("micromamba"):
         steps = [["micromamba", "create", "--yes", "--prefix", folder, "--channel", "conda-forge"]]

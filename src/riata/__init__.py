@@ -25,6 +25,10 @@ _HOMES = {
     "soft_threshold": "api.threshold",
     "plot_geometry": "api.geometry",
     "load": "api.loading",
+    "open_bed": "api.genotypes",
+    "write_scores": "api.genotypes",
+    "Genotypes": "tables.genotypes",
+    "open_parquet": "api.parquet",
     "Options": "api.options",
     "Fit": "api.results",
     "Path": "api.results",
@@ -32,6 +36,7 @@ _HOMES = {
     "ConvergenceWarning": "api.warnings",
     "DataWarning": "api.prediction",
     "SelectionWarning": "api.warnings",
+    "MemoryWarning": "designs.memory",
     "SeparationError": "solvers.unpenalised",
     "Lasso": "estimators.least_squares",
     "LassoCV": "estimators.least_squares",
@@ -53,6 +58,8 @@ if TYPE_CHECKING:
     from riata.api.diagnosis import diagnose as diagnose
     from riata.api.fitting import fit as fit
     from riata.api.fitting import fit_path as fit_path
+    from riata.api.genotypes import open_bed as open_bed
+    from riata.api.genotypes import write_scores as write_scores
     from riata.api.geometry import plot_geometry as plot_geometry
     from riata.api.inference import Inference as Inference
     from riata.api.inference import debiased_lasso as debiased_lasso
@@ -61,6 +68,7 @@ if TYPE_CHECKING:
     from riata.api.lars import lars_path as lars_path
     from riata.api.loading import load as load
     from riata.api.options import Options as Options
+    from riata.api.parquet import open_parquet as open_parquet
     from riata.api.posterior import Posterior as Posterior
     from riata.api.posterior import sample_posterior as sample_posterior
     from riata.api.prediction import DataWarning as DataWarning
@@ -74,6 +82,7 @@ if TYPE_CHECKING:
     from riata.api.validation import cross_validate as cross_validate
     from riata.api.warnings import ConvergenceWarning as ConvergenceWarning
     from riata.api.warnings import SelectionWarning as SelectionWarning
+    from riata.designs.memory import MemoryWarning as MemoryWarning
     from riata.estimators.bayesian import BayesianLasso as BayesianLasso
     from riata.estimators.glm import GLMLasso as GLMLasso
     from riata.estimators.glm import GLMLassoCV as GLMLassoCV
@@ -87,6 +96,7 @@ if TYPE_CHECKING:
     from riata.estimators.variants import AdaptiveLassoCV as AdaptiveLassoCV
     from riata.estimators.variants import RelaxedLassoCV as RelaxedLassoCV
     from riata.solvers.unpenalised import SeparationError as SeparationError
+    from riata.tables.genotypes import Genotypes as Genotypes
 
 
 def __getattr__(name: str) -> Any:

@@ -1,10 +1,14 @@
 """`cross_validate`."""
 
 import warnings
+from collections.abc import Callable
+from dataclasses import fields
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
+from riata.api.elsewhere import fetched
 from riata.api.fitting import as_path, read_size
 from riata.api.options import Options, number, one_of
 from riata.api.request import Request, read_alphas, read_labels, read_request
@@ -17,6 +21,7 @@ from riata.api.variants import (
     within_reach_of_refits,
 )
 from riata.api.warnings import SelectionWarning, warn_if_unproven
+from riata.runtime.arrays import Floats
 from riata.runtime.progress import Progress
 from riata.selection.adaptive import PILOT_FITS
 from riata.selection.cross_validation import CrossValidator, Validated
@@ -43,6 +48,7 @@ def cross_validate(
     cv: a number of shuffled folds, one fold label a row, a scikit-learn splitter, or pairs of
         training and test indices.
     alphas: as for `fit_path`. An automatic grid grows by up to two decades if its end scores best.
+        Over genotypes and large data outside memory, it ends once the score has stopped improving.
     groups: one label a row; rows that share one stay in one fold.
     measure: "mse" or "mae" for least squares; "deviance", the default, for the other families;
         "misclassification", "auc" or "concordance" where they apply.
@@ -80,7 +86,10 @@ def cross_validate(
     size = None if n_features is None else read_size(n_features, request)
     if size is not None:
         limits = limits._replace(max_features=size)
+    cv, groups = fetched(cv), fetched(groups)
     if hasattr(cv, "split") and not isinstance(cv, str):
+        if task.design.memory is not None:  # A splitter needs only X's length.
+            X, y = np.empty((task.design.shape[0], 0)), fetched(y)
         cv = cv.split(X, y) if groups is None else cv.split(X, y, groups)
     if groups is not None:
         groups = read_labels("groups", groups, task.design.shape[0], "row")
@@ -110,7 +119,9 @@ def cross_validate(
         is_empty = chosen.solution.counts <= len(chosen.problem.penalty.free)
         positions, automatic = chosen.curve.choices(is_empty)
         rule = automatic if rule == "auto" else rule
-        link = validator.held_out_link(chosen, positions[rule])
+        is_deferred = task.design.shares_passes and validator.scatters is not None
+        link: Any = partial(_held_out_link, request, validator, chosen, positions[rule])
+        link = link if is_deferred else link()
         empty_link = validator.empty_link(task)
         request = request._replace(relax=chosen.share)
         path = as_path(request, chosen.problem, chosen.solution)
@@ -119,10 +130,38 @@ def cross_validate(
     warn_if_unproven(np.concatenate([path.gaps, *gaps]), limits.tol, 2)
     if chosen.best_is_at_edge:
         notes.append(_edge_note(chosen))
+    elif chosen.ended_early:
+        notes.append(
+            f"The path ends after {len(path)} alphas, since the score had stopped improving."
+        )
     elif size is None and limits.max_features != request.options["max_features"]:
         notes += _cut_notes(chosen, limits.max_features)
     result = path, best, chosen.curve, measure, rule, positions, link, by_l1_ratio, tuple(notes)
-    return CrossValidation(*result, empty_link, chosen.curves)
+    return (_Deferred if is_deferred else CrossValidation)(*result, empty_link, chosen.curves)
+
+
+def _held_out_link(
+    request: Request, validator: CrossValidator, found: Validated, at: int
+) -> Floats:
+    with request.running():
+        return validator.held_out_link(found, at)
+
+
+class _Deferred(CrossValidation):
+    """One pass gave all the scores. The rows' predictions take another, if they are asked for."""
+
+    @property
+    def held_out_link(self) -> Floats:
+        if callable(link := vars(self)["held_out_link"]):
+            link = vars(self)["held_out_link"] = link()
+        return link
+
+    @held_out_link.setter
+    def held_out_link(self, link: Floats | Callable[[], Floats]) -> None:
+        vars(self)["held_out_link"] = link
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CrossValidation, tuple(getattr(self, field.name) for field in fields(self))
 
 
 def _usable(folds: list[Fold], request: Request) -> tuple[list[Fold], list[str]]:

@@ -1,22 +1,27 @@
 """Cross-validation. A fold is a set of row weights on the one X, and learns everything afresh."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from riata.designs.memory import MemoryWarning
 from riata.designs.scatter import Scatter
+from riata.designs.shared_passes import map_sharing_passes
 from riata.families.base import DEVIANCE, SQUARED_ERROR, Measure
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.progress import Progress
 from riata.runtime.threads import parallel_map
+from riata.selection.early_end import PATIENCE, PATIENCE_OF_ONE_FOLD, length_past_best
 from riata.selection.folds import Fold, is_partition
 from riata.selection.relaxed import refit_path
 from riata.selection.rules import Curve
 from riata.selection.size import solve_for_size
+from riata.selection.spread import map_fits
 from riata.solvers.batch import Limits
 from riata.solvers.grid import automatic_grid, top_alpha
-from riata.solvers.path import solve_path
+from riata.solvers.path import solve_path, trace
 from riata.solvers.problem import Problem, from_scatter, gram_pays, set_up
 from riata.solvers.solution import Solution
 from riata.solvers.task import Task
@@ -24,6 +29,7 @@ from riata.solvers.task import Task
 _MOST_SCATTER_ENTRIES = 1 << 25
 _MOST_LINK_ENTRIES = 1 << 23
 _EXTRA_DECADES = 2
+_FURTHER_ALPHAS = 8  # at a time, where the first fold turned before the mean did
 
 
 class FoldFit(NamedTuple):
@@ -33,6 +39,10 @@ class FoldFit(NamedTuple):
     gaps: Floats
     # The fold's solutions, or their held-out predictors where those take less memory.
     kept: Solution | Floats
+
+    def first(self, count: int) -> "FoldFit":
+        kept = self.kept.part(0, count) if isinstance(self.kept, Solution) else self.kept[:count]
+        return FoldFit(self.scores[:count], self.gaps[:count], kept)
 
     def then(self, later: "FoldFit") -> "FoldFit":
         first, second = self.kept, later.kept
@@ -51,6 +61,7 @@ class Validated(NamedTuple):
     curves: dict[float, Curve]  # for each share of the refit, from 0
     share: float  # the best of those that were asked for
     best_is_at_edge: bool = False
+    ended_early: bool = False  # because held-out error had stopped improving
 
     @property
     def curve(self) -> Curve:
@@ -98,34 +109,33 @@ class CrossValidator:
         if isinstance(alphas, int):
             grid = automatic_grid if factors is None else adaptive_grid
             alphas = grid(problem, alphas, self.limits)
-        solution = solve_path(problem, alphas, self.limits, self.progress)
-        fits = self._fit_grid(task, factors, solution.alphas)
-        found, is_cut = self._scored(problem, solution, fits), len(solution.alphas) < len(alphas)
         may_extend = isinstance(self.alphas, int) and self.alphas > 1
+        may_end_early = may_extend and task.design.is_large and self.scatters is None
+        scouted, length = self._scout(task, factors, alphas) if may_end_early else (None, None)
+        found = self._along(problem, factors, alphas[:length], scouted=scouted)
+        is_cut = len(found.solution.alphas) < len(alphas[:length])
+        while not is_cut and (solved := len(found.solution.alphas)) < len(alphas):
+            if all(_is_past_best(found.solution, it) for it in (found.curves[0.0], found.curve)):
+                return found._replace(ended_early=True)
+            found, is_cut = self._extended(found, factors, alphas[solved:][:_FURTHER_ALPHAS])
         for decade in range(_EXTRA_DECADES + 1):
             # A refit's score is flat between two entries, so the Lasso's must show the way too.
             lasso_goes_on, at_edge = (
-                may_extend and not is_cut and curve.best == len(solution.alphas) - 1
+                may_extend and not is_cut and curve.best == len(found.solution.alphas) - 1
                 for curve in (found.curves[0.0], found.curve)
             )
             if not (at_edge or lasso_goes_on) or decade == _EXTRA_DECADES:
                 break
             steps = max(1, round(np.log(10) / np.log(alphas[0] / alphas[1])))
-            further = solution.alphas[-1] * np.logspace(0, -1, steps + 1)[1:]
-            more = solve_path(problem, further, self.limits, self.progress)
-            is_cut = len(more.alphas) < steps
-            if len(more.alphas):
-                solution = Solution.joined([solution, more])
-                later = self._fit_grid(task, factors, more.alphas, fits)
-                fits = [fit.then(rest) for fit, rest in zip(fits, later, strict=True)]
-                found = self._scored(problem, solution, fits)
+            further = found.solution.alphas[-1] * np.logspace(0, -1, steps + 1)[1:]
+            found, is_cut = self._extended(found, factors, further)
         return found._replace(best_is_at_edge=at_edge)
 
     def at_size(self, task: Task, size: int, factors: list[Floats] | None = None) -> Validated:
         problem = self._whole_problem(task)
         solution = solve_for_size(problem, size, self.limits)
         fits = self._fit_folds(
-            task, factors, lambda fold: solve_for_size(fold, size, self.fold_limits, False)
+            task, factors, lambda _, fold: solve_for_size(fold, size, self.fold_limits, False), size
         )
         return self._scored(problem, solution, fits)
 
@@ -140,7 +150,8 @@ class CrossValidator:
                 return kept.part(position, position + 1).link(fold.trained(task), fold.test)[0]
             return kept[position]
 
-        links = parallel_map(link, list(zip(self.folds, validated.fits, strict=True)))
+        run = map_sharing_passes if task.design.shares_passes else parallel_map
+        links = run(link, list(zip(self.folds, validated.fits, strict=True)))
         return self._by_row(task, links)
 
     def empty_link(self, task: Task) -> Floats:
@@ -171,31 +182,87 @@ class CrossValidator:
             return set_up(task, self.alphas, self.limits.max_features)
         return from_scatter(task, self.scatters(None)[0])
 
-    def _fit_grid(
+    def _scout(
+        self, task: Task, factors: list[Floats] | None, alphas: Floats
+    ) -> tuple[Solution, int | None]:
+        """The first fold's path until its own error has turned, and how many alphas that took.
+
+        Folds that went on together until their mean turned would all have to be in memory at once.
+        """
+        fold, most = self.folds[0], self.limits.max_features
+        trained = fold.trained(
+            task if factors is None else task._replace(penalty_factor=factors[0])
+        )
+        problem, family = set_up(trained, self.alphas, most), task.family
+        held_out = family.on_rows(fold.test, family.weights[fold.test])
+        measure = next(iter(family.measures.values()))  # A count of errors can be flat for long.
+        parts, errors, length = [], [], None
+        try:
+            for part in trace(problem, alphas, self.fold_limits):
+                self.progress.advance(len(part.alphas))
+                parts.append(part)
+                errors.append(measure.score(held_out, part.link(trained, fold.test)))
+                path, so_far = Solution.joined(parts), np.concatenate(errors)
+                length = length_past_best(path.alphas, path.sizes, so_far, PATIENCE_OF_ONE_FOLD)
+                if length or (most is not None and part.sizes.max() > most):
+                    break
+        except MemoryError:  # The path on all rows will end no later, and say why.
+            if not parts:
+                raise
+        return path, length
+
+    def _extended(
+        self, found: Validated, factors: list[Floats] | None, alphas: Floats
+    ) -> tuple[Validated, bool]:
+        """With these further alphas, and whether the path ended before the last of them."""
+        try:
+            longer = self._along(found.problem, factors, alphas, found)
+        except MemoryError as error:
+            last = found.solution.alphas[-1]
+            warnings.warn(f"The path ends at alpha = {last:.3g}: {error}.", MemoryWarning, 2)
+            return found, True
+        return longer, len(longer.solution.alphas) < len(found.solution.alphas) + len(alphas)
+
+    def _along(
         self,
-        task: Task,
+        problem: Problem,
         factors: list[Floats] | None,
         alphas: Floats,
-        earlier: list[FoldFit] | None = None,
-    ) -> list[FoldFit]:
-        if not len(alphas):
-            raise ValueError("even the largest alpha selects more than max_features")
-        return self._fit_folds(
-            task,
-            factors,
-            lambda fold: solve_path(fold, alphas, self.fold_limits, self.progress),
-            earlier,
-        )
+        earlier: Validated | None = None,
+        scouted: Solution | None = None,
+    ) -> Validated:
+        """The path on all rows and in each fold, as far as all of them get."""
+        solution = solve_path(problem, alphas, self.limits, self.progress)
+        if not (count := len(solution.alphas)):
+            if earlier is None:
+                raise ValueError("even the largest alpha selects more than max_features")
+            return earlier
+
+        def select(index: int, fold: Problem) -> Solution:
+            if index == 0 and scouted is not None and len(scouted.alphas) >= count:
+                return scouted.part(0, count)
+            return solve_path(fold, alphas[:count], self.fold_limits, self.progress)
+
+        size, before = int(solution.sizes.max()), earlier.fits if earlier else None
+        fits = self._fit_folds(problem.task, factors, select, size, before)
+        if (models := min(len(fit.scores) for fit in fits)) < count * len(self.shares):
+            solution = solution.part(0, models // len(self.shares))  # A fold ran out of memory.
+            fits = [fit.first(models) for fit in fits]
+        if earlier is not None:
+            solution = Solution.joined([earlier.solution, solution])
+            fits = [fit.then(rest) for fit, rest in zip(earlier.fits, fits, strict=True)]
+        return self._scored(problem, solution, fits)
 
     def _fit_folds(
         self,
         task: Task,
         factors: list[Floats] | None,
-        select: Callable[[Problem], Solution],
+        select: Callable[[int, Problem], Solution],
+        size: int,
         earlier: list[FoldFit] | None = None,
     ) -> list[FoldFit]:
-        def solve(problem: Problem) -> Solution:
-            lasso = select(problem)
+        def solve(index: int, problem: Problem) -> Solution:
+            lasso = select(index, problem)
             if len(self.shares) == 1:
                 return lasso
             return refit_path(problem, lasso).blends(np.array(self.shares))
@@ -205,8 +272,8 @@ class CrossValidator:
             own = task if factors is None else task._replace(penalty_factor=factors[index])
             if self.scatters is not None:
                 training, held_out = self.scatters(index)
-                solution = solve(from_scatter(own, training))
-                if self.measure is SQUARED_ERROR:
+                solution = solve(index, from_scatter(own, training))
+                if self.measure.label == SQUARED_ERROR.label:
                     columns, coefs = solution.compact(task.design.shape[1])
                     full = np.zeros((*coefs.shape[:2], task.design.shape[1]))
                     full[:, :, columns] = coefs
@@ -214,7 +281,7 @@ class CrossValidator:
                     return FoldFit(errors, solution.gaps, solution)
             trained = fold.trained(own)
             if self.scatters is None:
-                solution = solve(set_up(trained, self.alphas, self.limits.max_features))
+                solution = solve(index, set_up(trained, self.alphas, self.limits.max_features))
             count = len(solution.alphas)
             link_entries = count * task.family.outputs * len(fold.test)
             keeps_links = link_entries < 2 * len(solution.values)
@@ -230,11 +297,11 @@ class CrossValidator:
             kept = np.concatenate(links) if keeps_links else solution
             return FoldFit(np.concatenate(scores), solution.gaps, kept)
 
-        return parallel_map(fit, range(len(self.folds)))
+        return map_fits(fit, range(len(self.folds)), task.design, size)
 
     def _score(self, task: Task, trained: Task, test: Ints, part: Solution, eta: Floats) -> Floats:
         family, weights = task.family, task.family.weights
-        if not (family.shift_invariant and self.measure is DEVIANCE):
+        if not (family.shift_invariant and self.measure.label == DEVIANCE.label):
             return self.measure.score(family.on_rows(test, weights[test]), eta)
         # A partial likelihood compares rows with each other, and a fold may hold few events. So its
         # deviance is what it adds to that of the training rows (Verweij and van Houwelingen).
@@ -270,3 +337,7 @@ class CrossValidator:
             )
         weights = weights[defined] / weights[defined].sum()
         return Curve(scores[defined], weights, self.measure.higher_is_better)
+
+
+def _is_past_best(solution: Solution, curve: Curve) -> bool:
+    return length_past_best(solution.alphas, solution.sizes, curve.errors, PATIENCE) is not None
