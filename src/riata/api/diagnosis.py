@@ -16,6 +16,7 @@ from riata.inference.diagnosis import Twin, examine
 from riata.runtime.arrays import Floats
 from riata.runtime.threads import thread_budget
 from riata.solvers.batch import Limits, Method
+from riata.solvers.path import solve_path
 from riata.solvers.problem import from_rows
 from riata.solvers.task import Task
 
@@ -24,7 +25,7 @@ from riata.solvers.task import Task
 class Diagnosis:
     """What the design says about a fit's selection. `findings` says it in words.
 
-    The last two numbers are NaN for an empty model, several outputs, groups, or over 2,000 selected.
+    The last two are NaN for an empty model, several outputs, groups, or over 2,000 selected.
     """
 
     findings: tuple[str, ...]
@@ -85,7 +86,11 @@ def diagnose(
                 f"{loss:.6g}, not {model.solution.losses[0]:.6g}"
             )
         limits = Limits(DEFAULTS["tol"], DEFAULTS["max_iter"], method=Method())
-        found = examine(problem, model.solution, limits, least)
+        # A relaxed fit has the Lasso's selection, but not its coefficients.
+        lasso = (
+            solve_path(problem, model.solution.alphas, limits) if model.relax else model.solution
+        )
+        found = examine(problem, lasso, limits, least)
     variance = np.square(problem.scaling.norm[model.support]).sum() / max(len(model.support), 1)
     said = sentences(context, found, model.support, variance)
     return Diagnosis(said, *found[:4], found.restricted_eigenvalue)
@@ -110,6 +115,12 @@ def _training_task(X: Any, y: Any, model: Fit, sample_weight: Any, offset: Any) 
     family = read_response(y, weights, options).family
     if family.outputs != model.solution.intercepts.shape[1]:
         raise ValueError("these are not the data that were fitted: y has other columns or classes")
-    penalty = used["l1_ratio"], used["standardize"], used["fit_intercept"], *per_column
+    penalty: tuple[Any, ...] = (
+        used["l1_ratio"],
+        used["standardize"],
+        used["fit_intercept"],
+        *per_column,
+        used["joint"],
+    )
     offset = read_offset(offset, n, family.outputs)
-    return Task(design, family, is_weighted, offset, *penalty, used["joint"])
+    return Task(design, family, is_weighted, offset, *penalty)

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_SPLITS = 1000
+_LONGEST_SHORT_SIDE = 10_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -216,7 +217,7 @@ def debiased_lasso(
     refuse_options(name, options, unmet, f"it corrects the plain Lasso. {others} that option.")
     request = read_request(X, y, options)
     require_family(name, request, ["gaussian", "binomial"], f"{others} any family.")
-    require_room(name, request)
+    require_room(name, request, _LONGEST_SHORT_SIDE)
     alpha, sigma, level = _checked(request, alpha, sigma, level, adjust)
     baselines, rng = _baselines(request), np.random.default_rng(request.options["random_state"])
     task, limits, notes = request.task, request.limits, []
@@ -232,9 +233,7 @@ def debiased_lasso(
             lasso = refit(task, usable_columns(problem), limits).solution
             notes.append("With at least two rows a feature, the debiased Lasso is least squares.")
         else:
-            lasso, is_cut = fit_pilot(
-                task, alpha, "min", len(task.weighted_rows()) // 2, limits, rng
-            )
+            lasso, is_cut = fit_pilot(task, alpha, len(task.weighted_rows()) // 2, limits, rng)
             notes += [_CROWDED] * bool(is_cut)
         pivots, sigma = debias(problem, lasso, sigma)
     warn_if_unproven(lasso.gaps, limits.tol, 2)
@@ -260,7 +259,7 @@ def _checked(
 
 
 def _exact_lasso(request: Request, problem: Problem, alpha: float) -> Solution:
-    """The polyhedron needs the exact support, with independent columns, which is what LARS gives."""
+    """The polyhedron needs the exact support, with independent columns, and LARS gives that."""
     limits = request.limits._replace(method=Method("lars"))
     lasso = solve_path(problem, np.array([alpha]), limits)
     if not len(lasso.alphas):

@@ -42,6 +42,7 @@ from riata.tables.model import Context
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_LONGEST_SHORT_SIDE = 3000  # A sweep costs its cube.
 _OF_THE_LASSO = "l1_ratio", "bounds", "feature_groups", "max_features", "solver", "tol", "max_iter"
 
 
@@ -95,9 +96,8 @@ class Posterior:
         used = np.flatnonzero(self.mean)
         size, nothing = np.array([len(used)]), np.zeros(1)
         model = used, self.mean[used], self.intercept.mean(keepdims=True)
-        return predict(
-            self.context, Solution(nothing, size, *model, nothing, nothing, size), X, offset, "mean"
-        )
+        solution = Solution(nothing, size, *model, nothing, nothing, size)
+        return predict(self.context, solution, X, offset, "mean")[0]
 
     def predict_interval(
         self, X: Any, level: float = 0.95, offset: Any = None, *, noise: bool = True
@@ -183,7 +183,7 @@ def sample_posterior(
     )
     request = read_request(X, y, options)
     require_family(name, request, ["gaussian"], "selective_inference takes any family.")
-    require_room(name, request)
+    require_room(name, request, _LONGEST_SHORT_SIDE)
     if (entries := plan.chains * plan.draws * request.task.design.shape[1]) > MOST_DENSE_ENTRIES:
         raise ValueError(
             f"chains x draws x columns is {entries:,}, and the limit is {MOST_DENSE_ENTRIES:,}: "
@@ -203,7 +203,7 @@ def sample_posterior(
             ConvergenceWarning,
             2,
         )
-    parts = values[..., :-3], *np.moveaxis(values[..., -3:], -1, 0)
+    parts = values[..., :-3], values[..., -3], values[..., -2], values[..., -1]
     return Posterior(request.context(problem), prior, *parts, convergence, thinning)
 
 

@@ -10,7 +10,6 @@ from riata.api.options import DEFAULTS, Options, whole_number
 from riata.api.request import Request
 
 MOST_DENSE_ENTRIES = 1 << 28
-WIDEST_GRAM = 10_000
 
 
 def refuse_options(function: str, options: Options, names: Collection[str], reason: str) -> None:
@@ -35,12 +34,12 @@ def require_selection(function: str, request: Request) -> None:
         raise ValueError(f"{function} needs l1_ratio above 0: ridge selects every feature")
 
 
-def require_room(function: str, request: Request) -> None:
+def require_room(function: str, request: Request, shorter: int) -> None:
     """For a method that holds the Gram matrix of a tall X, and a dense copy of a wide one."""
     n, p = len(request.task.weighted_rows()), request.task.design.shape[1]
-    if min(n, p) > WIDEST_GRAM or min(n, 2 * p) * p > MOST_DENSE_ENTRIES:
+    if min(n, p) > shorter or min(n, 2 * p) * p > MOST_DENSE_ENTRIES:
         raise ValueError(
-            f"X is too large for {function}, at {n:,} by {p:,}: the limits are {WIDEST_GRAM:,} for "
+            f"X is too large for {function}, at {n:,} by {p:,}: the limits are {shorter:,} for "
             f"the shorter side, and {MOST_DENSE_ENTRIES:,} entries for a wide X. "
             "stability_selection and selective_inference have no such limit."
         )

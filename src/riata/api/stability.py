@@ -37,6 +37,7 @@ class Stability:
     n_features: int  # the most that one half could select
     pairs: int
     assumption: str
+    n_iter: int  # the work of the whole call, as for a `Fit`
 
     @property
     def support(self) -> Ints:
@@ -115,7 +116,7 @@ def stability_selection(
         frequency, gaps = count_selections(task, candidates, halves, size, request.limits, progress)
     warn_if_unproven(gaps, request.limits.tol, 2)
     plan = threshold, min(bound.at(size, threshold), bound.p), size, pairs, assumption
-    return Stability(request.context(problem), frequency, *plan)
+    return Stability(request.context(problem), frequency, *plan, request.limits.method.iterations)
 
 
 def _plan(bound: Bound, max_false: float, threshold: Any, size: Any, n: int) -> tuple[int, float]:

@@ -28,17 +28,18 @@ def _on_margins(context: Context, found: Findings, support: Ints) -> str:
     close, least = ranked[found.margin[ranked] < _CLOSE], found.margin[ranked[0]]
     if least < -1e-3:
         return (
-            f"The fit is not optimal, since {_quoted(context, ranked[0])} pulls {-least:.1%} harder "
-            "than alpha allows: fit again with a smaller tol or a larger max_iter."
+            f"The fit is not optimal, since {_quoted(context, ranked[0])} pulls {-least:.1%} "
+            "harder than alpha allows: fit again with a smaller tol or a larger max_iter."
         )
     if not len(close):
         return (
             f"The nearest unselected feature, {_quoted(context, ranked[0])}, is {least:.0%} short "
             "of entering, so you can round alpha without bringing in more."
         )
+    named = _some([_quoted(context, it) for it in close[:_MOST_NAMED]], len(close))
     return (
         f"{count(len(close), 'unselected feature is', 'unselected features are')} within "
-        f"{_CLOSE:.0%} of entering ({_some([_quoted(context, it) for it in close[:_MOST_NAMED]], len(close))}): "
+        f"{_CLOSE:.0%} of entering ({named}): "
         "do not read absence from the model as no effect, and use stability_selection to see what "
         "survives resampling."
     )

@@ -16,7 +16,7 @@ from riata.runtime.arrays import Floats
 
 @dataclass(eq=False, repr=False)
 class BayesianLasso(RegressorMixin, Standalone):
-    """The posterior mean under a prior that shrinks, with the arguments of `riata.sample_posterior`.
+    """The posterior mean under a shrinking prior, with the arguments of `riata.sample_posterior`.
 
     The draws are in `fit_`.
 

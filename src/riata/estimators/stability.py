@@ -55,7 +55,7 @@ class StabilitySelector(SelectorMixin, Standalone):
         per_row = {"sample_weight": sample_weight, "offset": offset, "groups": groups}
         self._fit(stability_selection, X, y, **per_row)
         self.frequency_, self.threshold_ = self.fit_.frequency, self.fit_.threshold
-        self.bound_ = self.fit_.bound
+        self.bound_, self.n_iter_ = self.fit_.bound, self.fit_.n_iter
         return self
 
     selected_ = Estimator.selected_

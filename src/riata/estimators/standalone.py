@@ -1,13 +1,12 @@
-"""What the estimators share whose result is not a `Fit`, and which take only some of its options."""
+"""The base of the estimators whose result is not a `Fit`, and which take only some options."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_array
+from sklearn.utils.validation import check_array, column_or_1d
 
 from riata.api.options import DEFAULTS
 from riata.estimators.base import _FORM_ONLY, Estimator, _as_array, _is_plain, is_column
@@ -37,10 +36,9 @@ class Standalone(BaseEstimator):
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
         y = y if hasattr(y, "shape") else _as_array(y)
+        y = column_or_1d(y, warn=True) if is_column(y) else y
         try:
-            self.fit_ = function(
-                X, np.ravel(y) if is_column(y) else y, **self.get_params(), **given
-            )
+            self.fit_ = function(X, y, **self.get_params(), **given)
         except ValueError:
             if _is_plain(X):
                 check_array(X, ensure_min_samples=2, estimator=self, **_FORM_ONLY)

@@ -105,7 +105,7 @@ def sample(
 def _restore(
     problem: Problem, reduction: Reduction, draws: Floats, rng: np.random.Generator, out: Floats
 ) -> None:
-    """Put draws in the user's units, and draw the free coefficients and the intercept given them."""
+    """Put draws in the user's units, and draw the free coefficients and intercept given them."""
     task, coefs, sigma = problem.task, draws[:, :-2], draws[:, -2:-1]
     noise = sigma * rng.standard_normal((len(draws), len(reduction.free) + 1))
     out[:, reduction.columns], out[:, -2:] = coefs * reduction.unit, draws[:, -2:]
@@ -114,4 +114,4 @@ def _restore(
     )
     if task.fit_intercept:
         mean = problem.response_mean - out[:, :-3] @ problem.scaling.centre
-        out[:, -3] = mean + noise[:, 0] / np.sqrt(reduction.regression.freedom + noise.shape[1])
+        out[:, -3] = mean + noise[:, 0] / np.sqrt(len(task.weighted_rows()))

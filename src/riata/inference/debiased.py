@@ -101,9 +101,10 @@ def _nodewise_step(local: Linearised, usable: Ints, selected: Ints) -> tuple[Flo
     own = np.full(p, -1)
     own[selected[inverse.is_determined]] = np.flatnonzero(inverse.is_determined)
     step, spread = np.empty((2, p))
+    rough = lines.astype(np.float32)
 
     def correct(block: Ints) -> None:
-        z = residuals(lines, block, bound)
+        z = residuals(lines, rough, block, bound)
         t = z - (z @ lines[selected].T) @ duals
         is_selected = own[block] >= 0
         dual = duals[own[block[is_selected]]]

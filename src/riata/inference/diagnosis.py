@@ -142,8 +142,8 @@ def _is_unique(
         return True
     if not one_sided.size or np.linalg.matrix_rank(one_sided, 1e-6) < null.shape[1]:
         return False
-    sides = np.vstack([-one_sided, one_sided]), np.repeat([0.0, 1.0], len(one_sided))
-    return bool(-linprog(-one_sided.sum(axis=0), *sides, bounds=(None, None)).fun < 0.5)
+    limits = np.vstack([-one_sided, one_sided]), np.repeat([0.0, 1.0], len(one_sided))
+    return bool(-linprog(-one_sided.sum(axis=0), *limits, bounds=(None, None)).fun < 0.5)
 
 
 def _near_twins(

@@ -118,7 +118,9 @@ def _draw_jointly(
 
     # Metropolis steps: the first pass is at the present tau, and the others at proposals.
     # Beside the products of many columns, several cost little.
-    tau, lower, solved, squares, density = scalars[_TAU], products, right, 0.0, 0.0
+    lower: Floats = products
+    solved: Floats = right
+    tau, squares, density = scalars[_TAU], 0.0, 0.0
     for attempt in range(
         1 + (prior.cauchy + prior.shape > 0) * min(1 + len(lines) // (size + 1), 5)
     ):

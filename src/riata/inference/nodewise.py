@@ -12,12 +12,15 @@ from riata.runtime.compile import tight_kernel, tight_step
 from riata.runtime.threads import checkpoint
 
 _TOLERANCE = 0.01  # A correlation may pass the bound by this share of it.
-_MOST_ROUNDS, _MOST_SWEEPS = 30, 100
+_MOST_ROUNDS, _MOST_SWEEPS = 60, 24
 VANISHED = 1e-6  # A residual this short belongs to a column that the others reproduce.
 
 
-def residuals(lines: Floats, block: Ints, bound: float) -> Floats:
-    """For columns of unit length, given as the rows of `lines`."""
+def residuals(lines: Floats, rough: Floats, block: Ints, bound: float) -> Floats:
+    """For columns of unit length, given as the rows of `lines`.
+
+    `rough` is the same in single precision, which is ample for finding the close neighbours.
+    """
     found = lines[block]
     newcomers = 16 + lines.shape[1] // 3
     room = min(len(lines), 2 * lines.shape[1] + newcomers)
@@ -25,7 +28,7 @@ def residuals(lines: Floats, block: Ints, bound: float) -> Floats:
     sizes, pending = np.zeros(len(block), np.intp), np.arange(len(block))
     for _ in range(_MOST_ROUNDS):
         checkpoint()
-        products = found[pending] @ lines.T
+        products = found[pending].astype(rough.dtype) @ rough.T
         products[np.arange(len(pending)), block[pending]] = 0
         left = _improve(lines, bound, newcomers, products, pending, found, members, coefs, sizes)
         if not len(pending := pending[:left]):

@@ -18,6 +18,7 @@ from riata.solvers.solution import Solution
 from riata.solvers.task import Task
 
 _FOLDS, _ALPHAS = 10, 50
+LARGEST_REFIT = 2000
 
 
 class Pilot(NamedTuple):
@@ -29,9 +30,9 @@ class Pilot(NamedTuple):
 
 
 def fit_pilot(
-    task: Task, alpha: float | None, rule: str, most: int, limits: Limits, rng: np.random.Generator
+    task: Task, alpha: float | None, most: int, limits: Limits, rng: np.random.Generator
 ) -> Pilot:
-    """The fit at `alpha`, or else by a rule of cross-validation, with at most `most` columns."""
+    """The fit at `alpha`, or else with the best held-out score, with at most `most` columns."""
     if limits.max_features is not None:
         most = min(most, limits.max_features)
     if task.penalty_factor is not None and (free := (task.penalty_factor == 0).sum()) > most:
@@ -55,8 +56,7 @@ def fit_pilot(
     with Progress("cross-validation", _ALPHAS * (len(folds) + 1)) as progress:
         found = CrossValidator(task, folds, measure, _ALPHAS, limits, progress).along_grid(task)
     path = found.solution
-    positions, automatic = found.curve.choices(path.counts <= len(found.problem.penalty.free))
-    best = positions[automatic if rule == "auto" else rule]
+    best = found.curve.choices(path.sizes == 0)[0]["min"]
     return Pilot(path.part(best, best + 1), best + 1 == len(path.alphas) < _ALPHAS)
 
 
@@ -78,14 +78,15 @@ def residual_variance(problem: Problem, loss: float, parameters: int) -> float:
 def estimate_noise(problem: Problem, limits: Limits, rng: np.random.Generator) -> float:
     """The noise's standard deviation, from the residuals of least squares on all the columns.
 
-    With fewer than two rows a column they are those of the cross-validated Lasso, which is charged
-    a degree of freedom for each column that it selects (Reid, Tibshirani and Friedman, 2016).
+    With fewer than two rows a column, or very many columns, they are those of the cross-validated
+    Lasso, which loses a degree of freedom for each one that it selects (Reid, Tibshirani and
+    Friedman, 2016).
     """
     task, usable = problem.task, usable_columns(problem)
     n = len(task.weighted_rows())
-    if 2 * len(usable) <= n:
+    if len(usable) <= min(n // 2, LARGEST_REFIT):
         solution, parameters = refit(task, usable, limits).solution, len(usable)
     else:
-        solution = fit_pilot(task, None, "min", n // 2, limits, rng).solution
+        solution = fit_pilot(task, None, n // 2, limits, rng).solution
         parameters = int(solution.sizes[0])
     return residual_variance(problem, solution.losses[0], parameters) ** 0.5

@@ -56,7 +56,7 @@ def reduce(problem: Problem) -> Reduction:
     if len(usable) < n:
         products = columns.correlate((response * weights)[None])[0]
         lines, target = _square_root(columns.gram(weights), products)
-        leftover = max(squares - target @ target, 0.0)
+        leftover = max(squares - float(target @ target), 0.0)
     else:
         roots = np.sqrt(weights)
         lines, target, leftover = columns.dense() * roots, response * roots, 0.0

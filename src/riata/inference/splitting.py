@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riata.inference.estimates import Estimates, Pivots
-from riata.inference.pilot import Pilot, fit_pilot
+from riata.inference.pilot import LARGEST_REFIT, Pilot, fit_pilot
 from riata.inference.wald import wald
 from riata.runtime.arrays import Ints
 from riata.selection.halves import draw_halves, only
@@ -19,6 +19,7 @@ from riata.solvers.batch import Limits
 from riata.solvers.task import Task
 
 LEAST_SHARE = 0.05  # A feature that fewer of the splits select can never be significant.
+_MOST_ENTRIES = 1 << 28  # of the dense copy of the tested columns
 
 
 class Split(NamedTuple):
@@ -33,7 +34,7 @@ def split_once(
     weights = task.family.weights
     first, second = draw_halves(task, None, rng)
     selecting, testing = (task.reweighted(only(rows, weights)) for rows in (first, second))
-    pilot = fit_pilot(selecting, alpha, "auto", _most_testable(task, second), limits, rng)
+    pilot = fit_pilot(selecting, alpha, _most_testable(task, second), limits, rng)
     columns, testing = pilot.support(task.design.shape[1]), testing._replace(bounds=None)
     refitted = refit(testing, columns, limits)
     return Split(pilot, wald(testing, columns, refitted, sigma), refitted.ridge)
@@ -42,8 +43,10 @@ def split_once(
 def _most_testable(task: Task, rows: Ints) -> int:
     """Student's t is exact at any size, but a likelihood's normal law needs many rows a column."""
     rows_a_column = 2 if task.family.is_quadratic else 10
-    free = 0 if task.penalty_factor is None else np.count_nonzero(task.penalty_factor == 0)
-    return min(max(len(rows) // rows_a_column, free + 3), len(rows) // 2)
+    free = 0 if task.penalty_factor is None else int((task.penalty_factor == 0).sum())
+    coupled = 1 if task.family.is_quadratic else task.family.outputs
+    room = min(LARGEST_REFIT // coupled, _MOST_ENTRIES // (coupled * len(rows)))
+    return min(max(min(len(rows) // rows_a_column, room), free + 3), len(rows) // 2)
 
 
 def join_splits(splits: list[Pivots], level: float) -> Estimates:

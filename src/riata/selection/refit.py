@@ -18,7 +18,7 @@ from riata.solvers.unpenalised import SeparationError
 # The ridge is a normal prior with this standard deviation on each standardised coefficient.
 PRIOR_SPREAD = 2.5
 # A fit whose predictors span more than this is all but separated: its odds reach 1e17.
-_WIDEST_SPAN = 40.0
+WIDEST_SPAN = 40.0
 
 
 class Refit(NamedTuple):
@@ -37,7 +37,7 @@ def refit(task: Task, columns: Ints, limits: Limits) -> Refit:
     try:
         solution = solve_path(set_up(part, np.zeros(1)), np.zeros(1), limits)
         is_finite = task.family.is_quadratic or (
-            np.ptp(solution.predictor(part.design, None, rows), axis=2).max() <= _WIDEST_SPAN
+            np.ptp(solution.predictor(part.design, None, rows), axis=2).max() <= WIDEST_SPAN
         )
     except SeparationError:
         is_finite = False

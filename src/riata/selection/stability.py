@@ -1,5 +1,6 @@
 """Stability selection: how often each column is among the first selected on half of the rows."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from riata.runtime.arrays import Floats, Ints
 from riata.runtime.progress import Progress
 from riata.runtime.threads import parallel_map
 from riata.selection.halves import only
+from riata.selection.lockstep import Lockstep
 from riata.solvers.batch import Limits
 from riata.solvers.grid import top_alpha
 from riata.solvers.path import solve_path
@@ -15,6 +17,7 @@ from riata.solvers.problem import Problem, set_up
 from riata.solvers.task import Task
 
 _GRID = np.logspace(0, -4, 161)  # as shares of the top alpha
+_BATCH = 50
 
 
 class Candidates(NamedTuple):
@@ -67,10 +70,25 @@ def count_selections(
         at, column = np.nonzero(coefs.any(axis=1) & (label[columns] >= 0))
         is_in[at + 1, member[column]] = True
         last = np.append(is_in.sum(axis=1) > size, True).argmax() - 1
-        progress.advance(1)
         return labels[is_in[last]], path.gaps.max(initial=0)
 
-    chosen, gaps = zip(*parallel_map(select, halves), strict=True)
+    def select_all(batch: list[Ints]) -> list[tuple[Ints, float]]:
+        supports: list[Ints | None] = [None] * len(batch)
+        if lockstep is not None:
+            weights = np.array([only(rows, task.family.weights) for rows in batch])
+            supports = lockstep.supports(weights, _GRID, size)
+            limits.method.iterations += len(batch)
+        found = [
+            select(rows) if support is None else (label[support], 0.0)
+            for rows, support in zip(batch, supports, strict=True)
+        ]
+        progress.advance(len(batch))
+        return found
+
+    lockstep = Lockstep.of(task, size) if limits.method.name == "auto" else None
+    length = 1 if lockstep is None else _BATCH
+    batches = [halves[start : start + length] for start in range(0, len(halves), length)]
+    chosen, gaps = zip(*chain(*parallel_map(select_all, batches)), strict=True)
     frequency = (np.bincount(np.concatenate(chosen), minlength=total + 1) / len(halves))[label]
     frequency[candidates.kept] = 1
     return frequency, np.array(gaps)
