@@ -20,6 +20,7 @@ _FIT_EXAMPLES = """examples:
   riata fit trial.csv --target days,relapsed --family cox --keep age,sex
   riata fit economy.csv --target output --time month --horizon 1 --changes
   riata fit genes.parquet --target tumour --n-features 10 --json
+  riata fit patients.csv --target pressure --relax --stability --intervals
 
 COLUMNS is a list such as a,b,c. Names match whatever their case."""
 _PREDICT_EXAMPLES = """examples:
@@ -47,7 +48,7 @@ def parse(argv: Sequence[str]) -> Namespace:
             "choose a model by cross-validation, and print it",
             "DATA --target COLUMN",
             _FIT_EXAMPLES,
-            (_fit_basics, _columns, _time, _model, _validation, _reading, _solver),
+            (_fit_basics, _columns, _time, _model, _validation, _trust, _reading, _solver),
         ),
         (
             "predict",
@@ -139,6 +140,19 @@ def _model(parser: ArgumentParser) -> None:
     add(
         "--l1-ratio", type=values.numbers, metavar="R,...", help="1 is Lasso, 0 ridge; a list tunes"
     )
+    optional = partial(add, nargs="?", const=True)
+    optional(
+        "--relax",
+        type=values.numbers,
+        metavar="S,...",
+        help="blend with the unpenalised refit, and tune its share; 1 is the refit alone",
+    )
+    optional(
+        "--adaptive",
+        type=values.amount,
+        metavar="POWER",
+        help="penalise less what a pilot fit finds large (power 1)",
+    )
     add("--no-standardize", dest="standardize", action="store_false", help="penalise raw units")
     add("--no-intercept", dest="fit_intercept", action="store_false", help="fit no intercept")
     each = partial(add, action="append", default=[])
@@ -167,6 +181,41 @@ def _validation(parser: ArgumentParser) -> None:
     test("--test", metavar="FILE", help="also score the model on this file")
     test("--test-share", type=values.share, metavar="S", help="set this share aside as a test")
     add("--random-state", "--seed", type=values.whole(0), default=0, metavar="N", help="seed (0)")
+
+
+def _trust(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("how far to trust the selection").add_argument
+    optional = partial(add, nargs="?")
+    optional(
+        "--stability",
+        const=1.0,
+        type=values.positive,
+        metavar="FALSE",
+        help="find features that survive resampling, expecting at most so many false (1)",
+    )
+    optional(
+        "--intervals",
+        const="split",
+        choices=("split", "repeated", "debiased"),
+        metavar="METHOD",
+        help="p-values and confidence intervals: split (the default), repeated or debiased",
+    )
+    optional(
+        "--posterior",
+        const="horseshoe",
+        choices=("horseshoe", "laplace", "spike_slab"),
+        metavar="PRIOR",
+        help="credible intervals: horseshoe (the default), laplace or spike_slab",
+    )
+    add("--draws", type=values.whole(8), default=1000, metavar="N", help="in each chain (1000)")
+    add("--level", type=values.share, default=0.95, metavar="L", help="of the intervals (0.95)")
+    add(
+        "--adjust",
+        choices=("holm", "bh", "by"),
+        default="holm",
+        help="of p-values, for the number of tests (holm)",
+    )
+    add("--diagnose", action="store_true", help="look for near-twins and a fragile selection")
 
 
 def _reading(parser: ArgumentParser) -> None:

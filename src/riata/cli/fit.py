@@ -2,12 +2,14 @@
 
 import os
 from argparse import Namespace
+from functools import partial
 from typing import NamedTuple
 
+from riata.cli.checks import check_selection, diagnose, require_independent_rows
 from riata.cli.findings import on_emptiness, on_overlap, on_test, on_time
 from riata.cli.giveaways import on_giveaways
 from riata.cli.messages import tell, warnings_into
-from riata.cli.model import choose_model, fit_options, lead_up
+from riata.cli.model import choose_model, fit_options, labelled, lead_up, with_context
 from riata.cli.outliers import on_extreme_rows, on_rare_levels
 from riata.cli.outputs import check_outputs
 from riata.cli.printing import as_json, as_text
@@ -33,12 +35,19 @@ class _Job(NamedTuple):
 
 def run(args: Namespace) -> None:
     check_outputs({"--model": args.model, "--report": args.report}, [args.data, args.test])
+    require_independent_rows(args)
     notices: list[str] = []
     with warnings_into(notices):
         roles, family, training, test, story = _prepare(args, notices)
         options = fit_options(training, roles, family, args)
-        cv = choose_model(training, roles, options, args)
-        context = cv.best.context
+        label = partial(labelled, sample=training, roles=roles)
+        checked = check_selection(training, options, args, label)  # first, as it may refuse
+        cv = choose_model(training, options, args)
+        context = label(cv.best.context)
+        if args.diagnose:
+            diagnosis = diagnose(cv.best, context.names, training, args.n_jobs)
+            checked = checked._replace(diagnosis=diagnosis)
+        cv = with_context(cv, context)
         notices += gap_notices(context)
         naive = naive_link(context, training)
         held_out = assess_held_out(cv, training.y, naive, training.weights)
@@ -59,9 +68,11 @@ def run(args: Namespace) -> None:
         findings=findings,
         naive_link=naive,
         test=tested,
+        checks=checked.for_report(),
     )
+    outcome = cv, story, held_out, checked
     # Whatever could fail comes before the first file is replaced.
-    result = as_json(cv, story, held_out) if args.json else as_text(cv, story, held_out, args.top)
+    result = as_json(*outcome) if args.json else as_text(*outcome, args.top)
     if args.report:
         from riata.display.report import render_report
 

@@ -8,10 +8,22 @@ from contextlib import contextmanager
 
 from riata.display.text import printable
 
+_FLAGS = {
+    "stability_selection": "--stability",
+    "max_false": "--stability",
+    "selective_inference": "--intervals split",
+    "splits=50": "--intervals repeated",
+    "debiased_lasso": "--intervals debiased",
+    "sample_posterior": "--posterior",
+    "draws or max_thinning": "--draws",
+    "riata.diagnose": "--diagnose",
+    "feature_groups": "--feature-group",
+}
 # The library's messages name its keywords. Quoted text is matched too, so that it is left alone.
 _KEYWORD = re.compile(
     r"""\b(family|measure|standardize)=('\w+'|False)|(?<!\w)'[^']*'|"[^"]*\""""
-    r"|\b(l1_ratio|max_features|n_features|max_iter|n_jobs|penalty_factor)\b"
+    r"|\b(l1_ratio|max_features|n_features|max_iter|n_jobs|penalty_factor|random_state)\b"
+    rf"|\b({'|'.join(map(re.escape, _FLAGS))})\b"
 )
 
 
@@ -23,10 +35,10 @@ def in_flags(message: str) -> str:
     """
 
     def flag(found: re.Match[str]) -> str:
-        keyword, value, alone = found.groups()
+        keyword, value, alone, other = found.groups()
         if keyword:
             return f"--no-{keyword}" if value == "False" else f"--{keyword} {value[1:-1]}"
-        return f"--{alone.replace('_', '-')}" if alone else found[0]
+        return f"--{alone.replace('_', '-')}" if alone else _FLAGS.get(other, found[0])
 
     return _KEYWORD.sub(flag, message)
 

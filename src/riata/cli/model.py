@@ -24,7 +24,7 @@ _FOR_FITS = (
     *("max_features", "l1_ratio", "standardize", "fit_intercept", "joint", "ties"),
     *("solver", "tol", "max_iter", "random_state", "n_jobs"),
 )
-_FOR_CHOOSING = "alphas", "n_features", "measure", "rule"
+_FOR_CHOOSING = "alphas", "n_features", "measure", "rule", "relax", "adaptive"
 
 
 def fit_options(sample: Sample, roles: Roles, family: str, args: Namespace) -> dict[str, Any]:
@@ -32,30 +32,38 @@ def fit_options(sample: Sample, roles: Roles, family: str, args: Namespace) -> d
     return _given(args, _FOR_FITS) | per_column | row_options(sample, family)
 
 
-def choose_model(
-    sample: Sample, roles: Roles, options: dict[str, Any], args: Namespace
-) -> CrossValidation:
+def choose_model(sample: Sample, options: dict[str, Any], args: Namespace) -> CrossValidation:
     """Even a given alpha is cross-validated, so that there is an accuracy to report."""
     options = options | _given(args, _FOR_CHOOSING)
     if args.alpha is not None:
         options["alphas"] = [args.alpha]
     folds = folds_of(sample, args.cv)
-    cv = cross_validate(sample.X, sample.y, folds, groups=sample.groups, **options)
-    context = replace(
-        cv.best.context, targets=tuple(roles.targets), workflow=roles.workflow.stored()
-    )
-    if not isinstance(sample.X, pl.DataFrame):
-        context = _named(context, roles.features)
+    return cross_validate(sample.X, sample.y, folds, groups=sample.groups, **options)
+
+
+def labelled(context: Context, sample: Sample, roles: Roles) -> Context:
+    """With the names that the file has, and what `riata predict` must repeat."""
+    context = replace(context, targets=tuple(roles.targets), workflow=roles.workflow.stored())
+    return context if isinstance(sample.X, pl.DataFrame) else _named(context, roles.features)
+
+
+def with_context(cv: CrossValidation, context: Context) -> CrossValidation:
     return replace(
         cv, best=replace(cv.best, context=context), path=replace(cv.path, context=context)
     )
+
+
+def as_tuned(context: Context) -> dict[str, Any]:
+    """The options that fit the chosen model again, at its alpha."""
+    tuned = {name: context.options[name] for name in ("l1_ratio", "penalty_factor")}
+    return tuned | {"relax": context.relax, "max_features": None}
 
 
 def lead_up(cv: CrossValidation, sample: Sample, options: dict[str, Any]) -> Solution | None:
     """Where one model was asked for, the path that ends in it, for the report to draw."""
     if len(cv.path) > 1 or not len(cv.best.support):
         return None
-    options = options | {"l1_ratio": cv.l1_ratio, "max_features": None}
+    options = options | as_tuned(cv.best.context)
     top, alpha = fit_path(sample.X, sample.y, 1, **options).alphas[0], cv.best.alpha
     if top <= alpha:
         return None

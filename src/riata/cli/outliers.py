@@ -8,6 +8,7 @@ import polars as pl
 
 from riata.api.fitting import fit
 from riata.api.results import Fit
+from riata.cli.model import as_tuned
 from riata.cli.sample import Sample
 from riata.display.effects import effects_of
 from riata.tables.names import list_names
@@ -44,11 +45,11 @@ def on_extreme_rows(model: Fit, sample: Sample, options: dict[str, Any], word: s
         return []
     weights = np.ones(n) if sample.weights is None else sample.weights.copy()
     weights[list(extreme.values())] = 0
-    changed = {
-        "sample_weight": weights,
-        "l1_ratio": context.options["l1_ratio"],
-        "max_features": None,
-    }
+    changed = as_tuned(context) | {"sample_weight": weights}
+    if (
+        not context.adaptive
+    ):  # Given by name, factors survive a level that vanishes with those rows.
+        del changed["penalty_factor"]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:

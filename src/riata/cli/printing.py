@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from riata.api.results import CrossValidation
+from riata.cli.checks import Checked, checks_as_json, checks_as_text
 from riata.cli.messages import in_flags
 from riata.display.accuracy import Accuracy
 from riata.display.story import Story
@@ -14,15 +15,18 @@ from riata.display.summaries import remarks, summarise_validation
 from riata.display.text import count, printable, wrapped
 
 
-def as_text(cv: CrossValidation, story: Story, held_out: Accuracy, top: int) -> str:
+def as_text(
+    cv: CrossValidation, story: Story, held_out: Accuracy, checked: Checked, top: int
+) -> str:
     parts: list[str] = [summarise_validation(cv, top, with_remarks=False)]
     for rows, accuracy in (("held-out", held_out), ("test", story.test)):
         if accuracy is not None:
             parts.append(f"On {count(accuracy.n_rows, f'{rows} row')}:\n{accuracy}")
-    return "\n\n".join([*parts, *(wrapped(printable(it)) for it in _findings(cv, story))])
+    parts += [wrapped(printable(it)) for it in _findings(cv, story)]
+    return "\n\n".join([*parts, *checks_as_text(checked, top)])
 
 
-def as_json(cv: CrossValidation, story: Story, held_out: Accuracy) -> str:
+def as_json(cv: CrossValidation, story: Story, held_out: Accuracy, checked: Checked) -> str:
     model = cv.best
     document = {
         "family": model.context.family,
@@ -34,6 +38,9 @@ def as_json(cv: CrossValidation, story: Story, held_out: Accuracy) -> str:
         "n_features": model.context.n_columns,
         "alpha": model.alpha,
         "l1_ratio": cv.l1_ratio,
+        "relax": model.relax,
+        "refit_ridge": model.refit_ridge,
+        "adaptive": model.context.adaptive,
         "gap": model.gap,
         "intercept": model.intercept,
         "coefficients": model.coefficients,
@@ -42,6 +49,7 @@ def as_json(cv: CrossValidation, story: Story, held_out: Accuracy) -> str:
         "score": cv.score,
         "held_out": {"n_rows": held_out.n_rows} | held_out.scores,
         "test": story.test and {"n_rows": story.test.n_rows} | story.test.scores,
+        **checks_as_json(checked, model.context),
         "findings": _findings(cv, story),
         "notices": story.notices,
     }

@@ -31,6 +31,12 @@ def amount(text: str) -> float:
     return value
 
 
+def positive(text: str) -> float:
+    if not 0 < (value := _number(text)) < math.inf:
+        raise ArgumentTypeError(f"{text!r} is not a positive number")
+    return value
+
+
 def numbers(text: str) -> list[float]:
     return [amount(item) for item in text.split(",")]
 

@@ -16,13 +16,14 @@ from matplotlib.figure import Figure
 from riata import __version__
 from riata.display import wording
 from riata.display.accuracy import YARDSTICKS, accuracy_of, by_target, held_out_rows
+from riata.display.checks import Section, sections
 from riata.display.effects import RATIOS, Effects, effects_of, intercepts, output_name, ratio
 from riata.display.gaps import gaps_of
 from riata.display.held_out_plots import plot_held_out
 from riata.display.plots import plot_curve, plot_path
 from riata.display.story import Story
 from riata.display.subjects import Validated
-from riata.display.summaries import method, remarks, rule_cells
+from riata.display.summaries import blend_cells, method, remarks, rule_cells
 from riata.display.text import count, number, printable
 from riata.display.worst_rows import worst_rows
 from riata.runtime.arrays import Ints
@@ -73,6 +74,7 @@ def render_report(cv: Validated, story: Story) -> str:
     effects = effects_of(cv.best)
     scored = held_out_rows(cv, story.y, story.naive_link, story.weights)
     has_targets = context.family == "gaussian" and len(story.target) > 1
+    checks = sections(story.checks, effects.columns)
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         pictures = {"held_out": _picture(3.6, lambda it: plot_held_out(it, context, story, scored))}
@@ -82,6 +84,7 @@ def render_report(cv: Validated, story: Story) -> str:
             pictures["path"] = _picture(4.2, lambda it: _path(it, context, path, chosen))
         elif (lead_up := story.lead_up) is not None:
             pictures["path"] = _picture(4.2, lambda it: _path(it, context, lead_up, -1))
+        pictures |= {it.title: _check(it) for it in checks if it.drawn}
     pages = Environment(
         loader=PackageLoader("riata.display", "templates"),
         autoescape=True,
@@ -109,6 +112,8 @@ def render_report(cv: Validated, story: Story) -> str:
         intercepts=intercepts(context, solution),
         categories=_categories(context, effects.columns),
         rules=rule_cells(cv),
+        blends=blend_cells(cv),
+        checks=checks,
         gaps=gaps_of(context),
         n_sources=_sources_used(context, effects.columns),
         worst=worst_rows(context, story, scored),
@@ -124,6 +129,14 @@ def _picture(height: float, draw: Callable[[Figure], str]) -> _Picture:
     return _Picture(
         f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}", caption
     )
+
+
+def _check(section: Section) -> _Picture:
+    def draw(figure: Figure) -> str:
+        section.draw(figure.subplots(), top=section.drawn)
+        return section.caption
+
+    return _picture(0.9 + 0.17 * max(section.drawn, 3), draw)
 
 
 def _curve(figure: Figure, cv: Validated) -> str:
@@ -148,6 +161,8 @@ def _path(figure: Figure, context: Context, shown: Solution, chosen: int) -> str
         "Each line is one effect as the penalty is eased. Those that leave zero early and keep "
         "their direction are the most dependable. The dashed line is the chosen model."
     )
+    if context.relax:
+        caption += " Relaxed effects jump whenever a feature enters or leaves."
     if towering:
         caption += " Features that are always kept are not drawn where they would dwarf the rest."
     if (lines := len(np.unique(shown.indices))) > _MOST_LINES:

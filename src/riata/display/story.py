@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from riata.display.accuracy import Accuracy
+from riata.display.checks import Checks
 from riata.runtime.arrays import Floats, Ints
 from riata.solvers.solution import Solution
 
@@ -29,3 +30,4 @@ class Story(NamedTuple):
     naive_link: Floats | None = None  # the last known value, NaN where there is none
     lead_up: Solution | None = None  # where only one alpha was scored, a path that ends there
     test: Accuracy | None = None  # from `assess`, on rows that took no part in the fit
+    checks: Checks = Checks()

@@ -144,7 +144,7 @@ def _heading(fit: Solved) -> str:
         )
     if context.adaptive:
         lines.append(
-            f"adaptive {context.adaptive:g}: each penalty is over this power of a pilot's effect"
+            f"adaptive {context.adaptive:g}: penalties fall with this power of a pilot's effects"
         )
     if values := intercepts(context, solution):
         shown = ", ".join(values[:_MOST_INTERCEPTS]) + ", ..." * (len(values) > _MOST_INTERCEPTS)
