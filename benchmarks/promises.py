@@ -145,11 +145,23 @@ def stability(sample: Sample) -> Iterator[Count]:
     yield list(findings(sample, support))[1]
 
 
+def horseshoe(sample: Sample) -> Iterator[Count]:
+    """Credible intervals promise their coverage over the prior, not for one fixed truth."""
+    with warnings.catch_warnings(action="ignore", category=riata.ConvergenceWarning):
+        found = riata.sample_posterior(*sample[:2], chains=1, max_thinning=1, **sample.options)
+    interval, is_real = found.interval(LEVEL), sample.truth != 0
+    yield misses("intervals that miss", interval, sample.truth)._replace(promise=None)
+    yield misses("those of real features", interval[is_real], sample.truth[is_real])._replace(
+        promise=None
+    )
+
+
 Method = Callable[[Sample], Iterator[Count]]
 FOR_LEAST_SQUARES: dict[str, Method] = {
     "naive refit": naive,
     "polyhedral, sigma known": lambda sample: polyhedral(sample, 1.0),
     "polyhedral": polyhedral,
+    "horseshoe": horseshoe,
 }
 METHODS: dict[str, Method] = FOR_LEAST_SQUARES | {
     "split": split,
@@ -186,7 +198,9 @@ def simulate(setting: Setting, method: str, replicates: int) -> dict[str, Rate]:
 def rows(setting: Setting, methods: list[str], replicates: int) -> Iterator[list[Any]]:
     for method in methods:
         if setting.family == "gaussian" or method not in FOR_LEAST_SQUARES:
-            count = replicates // 4 if method in ("20 splits", "stability") else replicates
+            count = (
+                replicates // 4 if method in ("20 splits", "stability", "horseshoe") else replicates
+            )
             for measure, rate in simulate(setting, method, count).items():
                 verdict = rate.promise and ("kept" if rate.is_kept else "MISSED")
                 figures = f"{rate.found:.3f}", f"{rate.error:.3f}"
@@ -195,7 +209,7 @@ def rows(setting: Setting, methods: list[str], replicates: int) -> Iterator[list
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.promises", description=__doc__)
-    parser.add_argument("--replicates", type=int, default=400, help="a quarter for the resamplers")
+    parser.add_argument("--replicates", type=int, default=400, help="a quarter for slow methods")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     arguments = parser.parse_args()
     for setting in SETTINGS:

@@ -124,7 +124,9 @@ class Posterior:
 
         posterior = {name: getattr(self, name) for name in ("coef", "intercept", "sigma", "scale")}
         labels = {"coords": {"feature": list(self.names)}, "dims": {"coef": ["feature"]}}
-        return arviz.convert_to_inference_data(posterior, **labels)
+        is_old = arviz.__version__.startswith("0.")  # The last that runs on Python 3.11.
+        convert = arviz.convert_to_inference_data if is_old else arviz.convert_to_datatree
+        return convert(posterior, **labels)
 
     def summary(self, top: int | None = 20, level: float = 0.95) -> Summary:
         """The `top` largest standardised effects, or all for None."""
