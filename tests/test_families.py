@@ -9,6 +9,15 @@ from scipy.special import expit, softmax
 
 import riata
 
+
+def test_cox_with_one_predictor_far_above_the_rest():
+    X, y = simulate(80, 3, "cox")
+    y[:, 0] += 1
+    y[0] = 0, 1  # It fails first, and with such a risk that it tells nothing.
+    X[0] = 1e5 * riata.fit(X[1:], y[1:], 0, family="cox").coef
+    fit, without = (riata.fit(X[at:], y[at:], 0, family="cox") for at in (0, 1))
+    assert_allclose(fit.coef, without.coef, atol=1e-6)
+
 INVERSE_LINKS = {
     "gaussian": lambda link: link,
     "binomial": expit,

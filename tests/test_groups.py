@@ -76,11 +76,11 @@ def test_joint_outputs_share_their_features(family, groups, storage):
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(60) // 2], ids=["columns", "groups"])
-@pytest.mark.parametrize("l1_ratio", [1, 0.9])
-def test_joint_responses_on_nearly_collinear_columns(groups, l1_ratio):
+@pytest.mark.parametrize("more", [{}, {"l1_ratio": 0.9}, {"bounds": (0, 0.5)}], ids=str)
+def test_joint_responses_on_nearly_collinear_columns(groups, more):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((150, 4)) @ rng.random((4, 60)) + 1e-3 * rng.standard_normal((150, 60))
-    y, options = respond(rng, X, outputs=3), {"feature_groups": groups, "l1_ratio": l1_ratio}
+    y, options = respond(rng, X, outputs=3), {"feature_groups": groups} | more
     assert_optimal(riata.fit_path(X, y, 12, **options), X, y, **options)
 
 

@@ -83,6 +83,14 @@ def test_spectra(p, family, storage):
     assert [fit.support.tolist() for fit in path] == [fit.support.tolist() for fit in exact]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_long_paths_on_random_walks(seed, family):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((80, 60)).cumsum(axis=1).cumsum(axis=1)
+    y = respond(rng, X[:, ::15], family)
+    assert_optimal(list(riata.fit_path(X, y, family=family))[::33], X, y, family=family)
+
+
 @pytest.mark.parametrize("p", [100, 600])
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson", "cox"])
 def test_no_more_selected_than_rows(p, family, storage):

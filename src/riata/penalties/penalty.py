@@ -27,6 +27,10 @@ class Terms(NamedTuple):
     def is_elementwise(self) -> bool:
         return len(self.l1) == len(self.lower)
 
+    @property
+    def is_bounded(self) -> bool:
+        return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
+
     def per_variable(self, values: np.ndarray) -> np.ndarray:
         return values if self.is_elementwise else values.repeat(np.diff(self.starts), axis=-1)
 

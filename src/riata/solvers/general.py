@@ -37,8 +37,7 @@ class General:
                 f"at most {MOST_UNPENALISED:,} coefficients can be unpenalised, by alpha = 0 or by "
                 "penalty_factor = 0. Use a small positive value instead."
             )
-        coefs, intercepts = self._start(variables, terms, alphas, previous)
-        start = Iterate.at(local, coefs, intercepts)
+        start = self._start(local, variables, terms, alphas, previous)
         solving = local, terms, alphas, free, start, previous is None
         (coefs, intercepts, point), converged = self.newton.solve(*solving)
         pull = local.pull_on_all(point, self.objective.floor(self.penalty, alphas, variables))
@@ -46,20 +45,33 @@ class General:
         return Batch(alphas, blocks, variables, terms, *solution, not converged)
 
     def _start(
-        self, variables: Ints, terms: Terms, alphas: Floats, previous: Batch | None
-    ) -> tuple[Floats, Floats]:
+        self,
+        local: Restriction,
+        variables: Ints,
+        terms: Terms,
+        alphas: Floats,
+        previous: Batch | None,
+    ) -> Iterate:
         """Continue the line through the nearest two solutions, stopping at zero and the bounds."""
         if previous is None:
             intercepts = np.tile(self.null_intercepts, (len(alphas), 1))
-            return np.zeros((len(alphas), len(variables))), intercepts
+            return Iterate.at(local, np.zeros((len(alphas), len(variables))), intercepts)
         known, coefs, intercepts = previous.alphas, previous.on(variables), previous.intercepts
         near = np.minimum((-known).searchsorted(-alphas), len(known) - 1)
-        far = np.maximum(near - 1, 0)
+        far, wanted = np.maximum(near - 1, 0), alphas
         if not self.objective.is_quadratic:  # Coefficients then grow as -log(alpha).
-            known, alphas = np.log(known + 1e-300), np.log(alphas + 1e-300)
+            known, wanted = np.log(known + 1e-300), np.log(alphas + 1e-300)
         span = known[far] - known[near]
-        ahead = np.divide(known[near] - alphas, span, np.zeros(len(span)), where=span > 0)
-        ahead = np.where(ahead <= 2 * LANES, ahead, 0.0)[:, None]
-        start = coefs[near] + ahead * (coefs[near] - coefs[far])
-        start = np.clip(start * (start * coefs[near] > 0), terms.lower, terms.upper)
-        return start, intercepts[near] + ahead * (intercepts[near] - intercepts[far])
+        ahead = np.divide(known[near] - wanted, span, np.zeros(len(span)), where=span > 0)
+
+        def continued(ahead: Floats) -> Iterate:
+            start = coefs[near] + ahead * (coefs[near] - coefs[far])
+            start = np.clip(start * (start * coefs[near] > 0), terms.lower, terms.upper)
+            shift = ahead * (intercepts[near] - intercepts[far])
+            return Iterate.at(local, start, intercepts[near] + shift)
+
+        ahead *= ahead <= 2 * LANES
+        start = continued(ahead[:, None])
+        # Among collinear columns, stopping one coefficient can undo a large cancellation.
+        is_sound = start.point.loss <= previous.loss[near] + 0.01 * self.objective.null_loss
+        return start if is_sound.all() else continued((ahead * is_sound)[:, None])

@@ -23,25 +23,28 @@ class _Ridge(NamedTuple):
     """The ridge regression at one s."""
 
     slack: Floats  # s
-    inside: Ints  # the variables whose s is positive, and the unpenalised ones
+    inside: Ints  # the variables off their bounds whose s is positive, or that are unpenalised
     factor: Floats  # L, where L L' is their Hessian plus 1 / s
     coefs: Floats
-    pull: Floats
-    breach: Floats  # for each block, |pull|^2 / kink^2 - 1
+    pull: Floats  # 0 where a bound holds the variable
+    held: Floats  # for each block, |x / s|^2 over those variables
+    breach: Floats  # for each block, |x / s|^2 / kink^2 - 1, which at s = 0 is set by the pull
     value: float
 
 
 def minimise_groups(
     hessian: Floats, terms: Terms, linear: Floats, alpha: float, start: Floats, target: float
 ) -> Floats:
-    """Minimise x'Hx/2 - linear'x + the penalty, without bounds, to a relative breach of `target`.
+    """Minimise x'Hx/2 - linear'x + the penalty, to a relative breach of `target`.
 
     x has a column for each of the outputs that share H, and a block is some of its rows.
+    With bounds there is one column.
     """
     starts, kink = terms.starts[:-1], alpha * terms.l1
     hessian = _plus_diagonal(hessian.copy(), terms.per_variable(alpha * terms.l2))
     penalised = kink > 0
     kink = np.where(penalised, kink, 1.0)
+    lower, upper, is_bounded = terms.lower, terms.upper, terms.is_bounded
     jitter = 4 * len(linear) * EPSILON * hessian.diagonal()
 
     def squares(values: Floats) -> Floats:
@@ -52,14 +55,23 @@ def minimise_groups(
         stiffness = terms.per_variable(penalised / np.where(slack > 0, slack, 1.0))
         matrix = hessian.take(inside, axis=0).take(inside, axis=1)
         _plus_diagonal(matrix, np.maximum(stiffness, jitter)[inside])
-        factor = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
-        half = solve_triangular(factor, linear[inside], lower=True, check_finite=False)
         coefs = np.zeros(linear.shape)
-        coefs[inside] = solve_triangular(factor, half, "T", lower=True, check_finite=False)
+        if is_bounded:
+            box = lower[inside], upper[inside], terms.norm[inside]
+            coefs[inside, 0] = least_within(matrix, linear[inside, 0], *box, 0.0)
+            value = np.vdot(coefs[inside], matrix @ coefs[inside] - 2 * linear[inside])
+            moves = ((lower < coefs[:, 0]) & (coefs[:, 0] < upper))[inside]
+            inside, matrix = inside[moves], matrix[np.ix_(moves, moves)]
+        factor = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+        if not is_bounded:
+            half = solve_triangular(factor, linear[inside], lower=True, check_finite=False)
+            coefs[inside] = solve_triangular(factor, half, "T", lower=True, check_finite=False)
+            value = -np.vdot(half, half)
         pull = linear - hessian @ coefs
-        breach = (squares(pull) / kink**2 - 1) * penalised
-        value = kink**2 @ slack - np.vdot(half, half)
-        return _Ridge(slack, inside, factor, coefs, pull, breach, value)
+        is_held = np.where(pull > 0, coefs >= upper[:, None], coefs <= lower[:, None])
+        held, pull = squares(is_held * coefs * stiffness[:, None]), pull * ~is_held
+        breach = ((squares(pull) + held) / kink**2 - 1) * penalised
+        return _Ridge(slack, inside, factor, coefs, pull, held, breach, kink**2 @ slack + value)
 
     def distance(at: _Ridge) -> float:
         return np.where(at.slack > 0, np.abs(at.breach), at.breach).max() / 2
@@ -95,7 +107,8 @@ def _curvature(hessian: Floats, terms: Terms, at: _Ridge, moving: Ints) -> Float
         half = solve_triangular(at.factor, pulled[:, at.inside].T, lower=True, check_finite=False)
         direct += by_block @ pulled.T
         absorbed += half.T @ half
-    return _plus_diagonal(direct - absorbed, 1e-13 * direct.diagonal() + 1e-300)
+    held = at.held[moving] / np.maximum(at.slack[moving], 1e-300)
+    return _plus_diagonal(direct - absorbed, held + 1e-13 * direct.diagonal() + 1e-300)
 
 
 def _plus_diagonal(matrix: Floats, diagonal: Floats) -> Floats:

@@ -57,7 +57,8 @@ class Model:
     def _layout(self) -> Ints:
         """The variables, with a column for each output if the outputs share one Hessian."""
         outputs, output = self.objective.outputs, self.local.output
-        if outputs > 1 and self.objective.is_quadratic and not self.terms.is_elementwise:
+        may_share = outputs > 1 and self.objective.is_quadratic
+        if may_share and not (self.terms.is_elementwise or self.terms.is_bounded):
             firsts, lasts = self.terms.starts[:-1], self.terms.starts[1:] - 1
             if (output[lasts] - output[firsts] == outputs - 1).all():
                 return output.argsort(kind="stable").reshape(outputs, -1).T
@@ -66,11 +67,7 @@ class Model:
     def _prepare(self, start: Floats) -> None:
         terms, size, is_hard = self.terms, len(self.layout), self.experience.is_ill_conditioned
         self.descent: Descent | None = None
-        if terms.is_elementwise:
-            is_exact = size <= (_LARGEST_EXACT if is_hard else _ALWAYS_EXACT)
-        else:
-            is_exact = is_hard and size <= _LARGEST_EXACT and np.isinf(terms[3:5]).all()
-        if is_exact:
+        if size <= (_LARGEST_EXACT if is_hard else _ALWAYS_EXACT if terms.is_elementwise else 0):
             self.hessian, self.profile = self.local.dense_hessian(self.eta, self.layout[:, 0])
             self.active = ActiveSet(start, size) if terms.is_elementwise else None
             return

@@ -160,6 +160,8 @@ class Newton:
         assert self.model is not None
         size = len(terms.norm)
         start, plain = np.concatenate(current[:2], axis=1), np.concatenate(proposal, axis=1)
+        if not np.isfinite(plain.sum()):  # Rounding has left the model without a minimum.
+            plain = np.where(np.isfinite(plain.sum(axis=1, keepdims=True)), plain, start)
         trial = anderson.mix(start, plain)
         ceiling = found.objective * (1 + 1e-12)
         length = 1.0 if anderson.steps_taken > 1 else 0.5

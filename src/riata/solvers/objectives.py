@@ -256,7 +256,7 @@ class RowsRestriction(Restriction):
             for k in np.unique(output):
                 own = np.flatnonzero(output == k)
                 hessian[np.ix_(own, own)] = columns.pick(own).gram(diagonal[k], dtype)
-        least = 4 * np.finfo(hessian.dtype).eps * hessian.diagonal()
+        rounding = 8 * np.finfo(hessian.dtype).eps * hessian.diagonal()
         if coupling is not None:
             coupled = coupling(columns.dense(), output).astype(dtype, copy=False)
             hessian -= self_products(coupled)
@@ -273,7 +273,7 @@ class RowsRestriction(Restriction):
                 inverse = np.linalg.inv(own + own.diagonal().mean())
             profile = Profile(inverse, inverse @ cross)
             hessian -= np.dot(cross.T.astype(dtype), profile.shift.astype(dtype))
-        np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), least))
+        np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), 0) + rounding)
         return hessian, profile
 
     def factored_hessian(
