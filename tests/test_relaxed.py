@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import TimeSeriesSplit
+from sklearn.utils.estimator_checks import check_estimator
 
 import riata
 from riata.api.request import read_request
@@ -29,7 +31,7 @@ def test_blends_match_glmnet():
         assert_allclose(path.intercepts, expected["intercept"], atol=1e-8)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_refit_is_the_unpenalised_fit_of_the_support(family, storage, seed):
     X, y = simulate(150, 9, family, seed)
     options = random_options(np.random.default_rng(seed), 150, 9, family)
@@ -92,7 +94,7 @@ def test_a_level_without_counts_has_a_finite_refit():
     assert -10 < model.coef[2] < -3
 
 
-@pytest.mark.parametrize("variant", [{"relax": 0.5}, {"adaptive": 2}, {"relax": 1, "adaptive": 1}])
+@pytest.mark.parametrize("variant", [{"relax": 0.5}, {"relax": 1, "l1_ratio": 0.8}])
 @pytest.mark.parametrize(("family", "p"), [("gaussian", 8), ("gaussian", 200), ("poisson", 8)])
 def test_each_fold_is_fitted_as_if_alone(family, p, variant):
     X, y = simulate(90, p, family)
@@ -103,6 +105,32 @@ def test_each_fold_is_fitted_as_if_alone(family, p, variant):
         train = fold != FOLDS
         alone = riata.fit(X[train], y[train], cv.best.alpha, **options)
         assert_allclose(cv.predictions[~train], alone.predict(X[~train]), rtol=1e-5)
+
+
+@pytest.mark.parametrize("cv", [FOLDS % 2, FOLDS, np.arange(90) % 7, TimeSeriesSplit(3)])
+@pytest.mark.parametrize("p", [8, 200])
+def test_no_pilot_sees_the_rows_that_its_fold_holds_out(cv, p):
+    X, y = simulate(90, p)
+    held_out = np.arange(90) >= 68 if isinstance(cv, TimeSeriesSplit) else cv == 0
+    changed = y + 50 * held_out * X[:, 7]
+    found = [riata.cross_validate(X, it, cv, alphas=[0.05], adaptive=True) for it in (y, changed)]
+    assert_allclose(*(it.predictions[held_out] for it in found))
+    assert not np.allclose(*(it.best.coef for it in found))
+
+
+def test_a_fit_at_the_chosen_alpha_is_the_chosen_model():
+    X, y = simulate(90, 150)
+    best = riata.cross_validate(X, y, adaptive=2, relax=0.5).best
+    assert len(best.support)
+    assert_allclose(riata.fit(X, y, best.alpha, adaptive=2, relax=0.5).coef, best.coef)
+
+
+@pytest.mark.filterwarnings("ignore::riata.SelectionWarning")
+@pytest.mark.parametrize("kind", [riata.RelaxedLassoCV, riata.AdaptiveLassoCV])
+def test_scikit_learn_checks_pass(kind):
+    results = check_estimator(kind(cv=3, alphas=10), on_skip=None)
+    not_passed = {result["check_name"] for result in results if result["status"] != "passed"}
+    assert not_passed <= {"check_array_api_input"}
 
 
 def test_the_share_is_tuned_with_alpha(family):

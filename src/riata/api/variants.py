@@ -61,7 +61,9 @@ def within_reach_of_refits(request: Request) -> Request:
 
 
 def adaptation(request: Request, groups: Ints | None, size: int | None) -> Adaptation:
-    seed = int(np.random.default_rng(request.options["random_state"]).integers(2**63))
+    seed = request.options["random_state"]
+    if not isinstance(seed, int):  # Threads must not share a generator.
+        seed = int(np.random.default_rng(seed).integers(2**63))
     return Adaptation(request.adaptive, groups, size or 0, seed, request.limits)
 
 
@@ -75,7 +77,7 @@ def varied(request: Request, relax: Any, adaptive: Any, size: int | None = None)
     if not request.adaptive:
         return request
     with request.running(), Progress("pilot", PILOT_FITS) as progress:
-        factors, gap = adaptation(request, None, size).factors(request.task, progress)
+        factors, gap = adaptation(request, None, size).factors(request.task, [], progress)
     warn_if_unproven(np.array([gap]), request.limits.tol, 3)
     return request._replace(task=request.task._replace(penalty_factor=factors))
 

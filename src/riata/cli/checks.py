@@ -76,7 +76,7 @@ def check_selection(
 def diagnose(model: Fit, names: tuple[str, ...] | None, sample: Sample, jobs: int | None) -> Any:
     """The model keeps the encoding that it was fitted with, by which a matrix has no names."""
     model = replace(model, context=replace(model.context, names=names))
-    rows = {"sample_weight": sample.weights, "offset": sample.offset}
+    rows: dict[str, Any] = {"sample_weight": sample.weights, "offset": sample.offset}
     return riata.diagnose(sample.X, sample.y, model, n_jobs=jobs, **rows)
 
 

@@ -45,7 +45,7 @@ def on_extreme_rows(model: Fit, sample: Sample, options: dict[str, Any], word: s
         return []
     weights = np.ones(n) if sample.weights is None else sample.weights.copy()
     weights[list(extreme.values())] = 0
-    changed = as_tuned(context) | {"sample_weight": weights}
+    changed: dict[str, Any] = as_tuned(context) | {"sample_weight": weights}
     if (
         not context.adaptive
     ):  # Given by name, factors survive a level that vanishes with those rows.

@@ -121,15 +121,21 @@ def _box(problem: Problem, variables: Ints) -> Terms:
 def _newton_steps(problem: Problem, hessian: Floats, box: Terms) -> Callable[..., Floats]:
     """A function from a pull, and the coefficients at which it acts, to the step within the box."""
     squares = box.norm**2
-    damped = hessian.copy()
-    damped.flat[:: len(squares) + 1] += _DAMPING * (hessian.diagonal() / squares).max() * squares
+    damped, damping = hessian.copy(), _DAMPING * (hessian.diagonal() / squares).max() * squares
+    damped.flat[:: len(squares) + 1] += damping
     if problem.penalty.is_bounded:
         noise = 16 * EPSILON * problem.objective.magnitude
         return lambda pull, coefs: least_within(
             damped, pull, box.lower - coefs, box.upper - coefs, box.norm, noise
         )
     root = np.linalg.cholesky(damped).T
-    return lambda pull, _: dpotrs(root, pull)[0]
+
+    def step(pull: Floats, _: Floats) -> Floats:
+        """The second solve takes out what rounding error adds where only the damping resists."""
+        first = dpotrs(root, pull)[0]
+        return first - dpotrs(root, damping * first)[0]
+
+    return step
 
 
 def _refit_least_squares(refits: Refits) -> None:

@@ -23,9 +23,10 @@ class Curve(NamedTuple):
     @property
     def se(self) -> Floats:
         """0 where there is only one fold."""
-        # The scores are squares already, and theirs could overflow.
-        spread = np.hypot.reduce(np.sqrt(self.weights)[:, None] * np.abs(self.scores - self.mean))
-        return spread / np.sqrt(max(len(self.weights) - 1, 1))
+        deviations = self.scores - self.mean
+        unit = np.abs(deviations).max(axis=0) + 1e-300  # Squares of squared errors could overflow.
+        spread = self.weights @ np.square(deviations / unit)
+        return unit * np.sqrt(spread / max(len(self.weights) - 1, 1))
 
     @property
     def errors(self) -> Floats:
@@ -37,7 +38,7 @@ class Curve(NamedTuple):
         """How much worse than the best each mean is, with rounding error taken for a tie."""
         errors = self.errors
         excess = errors - errors.min()
-        return excess * (excess > 1e-12 * abs(errors.min()))
+        return excess * (excess > 1e-9 * abs(errors.min()))
 
     @property
     def best(self) -> int:
