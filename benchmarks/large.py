@@ -13,6 +13,7 @@ from typing import Any
 
 from . import ROOT, WORK
 from .environments import available
+from .large_jobs import PEER_LIMIT, ROWS
 from .report import Ratio, figure, print_table
 
 PEOPLE, VARIANTS = 20_000, 200_000
@@ -54,9 +55,13 @@ def cluster(folder: Path) -> None:
         for job, peer in ("cluster_path", None), ("cluster_cv", None), ("dask_glm", "dask-glm"):
             if (job, family) != ("cluster_cv", "binomial"):
                 cost = run(job, family, peer=peer)
-                rows.append([family, job, figure(cost["seconds"]), cost["MiB"]])
-    header = ["family", "job", "seconds", "client's MiB"]
-    print_table("2,000,000 x 200 (3,052 MiB) on two workers", header, rows)
+                is_stopped = peer and cost["seconds"] >= PEER_LIMIT
+                seconds = f"> {PEER_LIMIT}" if is_stopped else figure(cost["seconds"])
+                rows.append(
+                    [f"{family}, {ROWS[family]:,}", job, seconds, cost["MiB"]]
+                )
+    header = ["family, rows", "job", "seconds", "client's MiB"]
+    print_table("200 columns on two workers", header, rows)
 
 
 def parquet(folder: Path) -> None:

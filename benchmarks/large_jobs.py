@@ -5,18 +5,21 @@ Imports are local, since the peers' environments have no Riata.
 
 import json
 import os
+import signal
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 SELECTED, CAUSAL, LINKED = 1000, 1000, 20
-ROWS, COLUMNS, CHUNK = 2_000_000, 200, 50_000
+ROWS = {"gaussian": 2_000_000, "binomial": 1_000_000}
+COLUMNS, CHUNK = 200, 50_000
+PEER_LIMIT = 45  # seconds
 THREADS = len(os.sched_getaffinity(0))
 
 
@@ -152,7 +155,7 @@ def on_cluster(family: str) -> Iterator[tuple[Any, np.ndarray]]:
 
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
     with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster, Client(cluster):
-        chunks = map(dask.delayed(tall_chunk), range(ROWS // CHUNK))
+        chunks = map(dask.delayed(tall_chunk), range(ROWS[family] // CHUNK))
         X = da.concatenate(
             [da.from_delayed(it, (CHUNK, COLUMNS), float) for it in chunks]
         ).persist()
@@ -174,7 +177,7 @@ def cluster_cv(family: str) -> dict[str, Any]:
 
 
 def dask_glm(family: str) -> dict[str, Any]:
-    """One fit by its proximal gradient method, at a hundredth of the top alpha."""
+    """One fit by ADMM, its default method, at a hundredth of the top alpha."""
     import dask.array as da
     from dask_glm import algorithms, families
 
@@ -182,15 +185,17 @@ def dask_glm(family: str) -> dict[str, Any]:
     with on_cluster(family) as (X, y):
         top = np.abs(np.asarray((y - y.mean()) @ X)).max() * (2 if family == "gaussian" else 1)
         y = da.from_array(y, CHUNK).persist()
-        with measured() as cost:
-            algorithms.proximal_grad(X, y, regularizer="l1", lamduh=top / 100, family=loss)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.alarm(PEER_LIMIT)
+        with measured() as cost, suppress(KeyboardInterrupt):
+            algorithms.admm(X, y, regularizer="l1", lamduh=top / 100, family=loss)
     return cost
 
 
 def write_parquet(folder: str) -> None:
     import polars as pl
 
-    for index in range(ROWS // CHUNK):
+    for index in range(ROWS["gaussian"] // CHUNK):
         X = tall_chunk(index)
         table = pl.DataFrame(X).with_columns(y=tall_response(X, "gaussian"))
         table.write_parquet(f"{folder}/{index:02}.parquet")

@@ -116,6 +116,19 @@ def test_dask_arrays_split_both_ways(shape, family, is_sparse):
     assert_same_as_in_memory(chunks.map_blocks(sp.csr_array) if is_sparse else chunks, X, family)
 
 
+@pytest.mark.parametrize("family", ["binomial", "multinomial"])
+def test_a_tall_working_set_that_does_not_fit_stays_where_it_is(tmp_path, monkeypatch, family):
+    monkeypatch.setattr("riata.api.matrix._LARGEST_WHOLE_MAP", 0)
+    monkeypatch.setenv("RIATA_MEMORY_GB", "0.00001")
+    X = np.asfortranarray(awkward(TALL))
+    if family == "binomial":
+        assert_same_as_in_memory(mapped(tmp_path, X), X, family)
+    else:  # Its Hessian needs the columns themselves.
+        y = respond(np.random.default_rng(0), X, family)
+        with pytest.raises(MemoryError, match="working set"):
+            riata.fit(mapped(tmp_path, X), y, 0.01, family=family)
+
+
 def test_dask_frames_and_new_categories():
     table, drivers = mixed_table()
     y = respond(np.random.default_rng(0), drivers)

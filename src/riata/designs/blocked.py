@@ -3,21 +3,32 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from operator import methodcaller
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 
 from riata.designs.base import Design, Moments
 from riata.designs.blocks import Blocks, Job, Merge, Place, Total, spans
 from riata.designs.columns import Columns, DenseColumns
-from riata.designs.memory import memory_budget
+from riata.designs.memory import memory_budget, working_set_bytes
 from riata.designs.scatter import Scatter
 from riata.designs.sparse import SparseDesign
+from riata.designs.standardized import on_all_rows
 from riata.runtime.arrays import Floats, Ints
 
 LARGE = 1 << 26  # entries
 _WIDEST_SCATTER = 2000
+
+
+class _Part(NamedTuple):
+    """What one block holds of some columns and rows."""
+
+    place: Place
+    slots: Ints  # among those columns
+    band: slice  # among those rows
+    within: tuple[Ints, Ints]  # its own columns and rows
 
 
 class BlockedDesign(Design):
@@ -49,8 +60,23 @@ class BlockedDesign(Design):
         strips = [strip.moments for strip in self._by_strip(job, _Moments.merged)]
         return Moments(*map(np.hstack, zip(*strips, strict=True)))
 
+    def require_room(self, columns: int, rows: int) -> None:
+        if not self._leaves_in_place(columns, rows):
+            super().require_room(columns, rows)
+
     def take(self, columns: Ints, rows: Ints, centre: Floats, scale: Floats) -> Columns:
-        self.require_room(len(columns), len(rows))
+        if self._leaves_in_place(len(columns), len(rows)):
+            return cast(Columns, _ColumnsInPlace(self, columns, rows, centre, scale))
+        return self.fetch(columns, rows, centre, scale)
+
+    def _leaves_in_place(self, columns: int, rows: int) -> bool:
+        """The working set of a tall X is most of it, and the solvers need only its products."""
+        assert self.memory is not None
+        is_too_large = working_set_bytes(columns, rows) > min(self.memory, self.blocks.most_fetched)
+        return is_too_large and self.has_cheap_scatter and not self.is_sparse
+
+    def fetch(self, columns: Ints, rows: Ints, centre: Floats, scale: Floats) -> Columns:
+        Design.require_room(self, len(columns), len(rows))
         parts = list(self._parts(columns, rows))
         jobs: list[dict[Place, Job]] = [
             {place: partial(_raw, *within)} for place, _, _, within in parts
@@ -68,11 +94,20 @@ class BlockedDesign(Design):
         return DenseColumns(taken)
 
     def multiply(self, columns: Ints, coefs: Floats, rows: Ints) -> Floats:
+        def job(part: _Part) -> Job:
+            its_columns, its_rows = part.within
+            return methodcaller("multiply", its_columns, coefs.take(part.slots, axis=1), its_rows)
+
+        return self._by_band(job, len(coefs), columns, rows)
+
+    def _by_band(
+        self, job: Callable[[_Part], Job], count: int, columns: Ints, rows: Ints
+    ) -> Floats:
+        """(count, rows) the jobs' results, summed over each band's strips."""
         bands: dict[tuple[int, int], dict[Place, Job]] = {}
-        for place, slots, band, (its_columns, its_rows) in self._parts(columns, rows):
-            job = methodcaller("multiply", its_columns, coefs.take(slots, axis=1), its_rows)
-            bands.setdefault((band.start, band.stop), {})[place] = job
-        product = np.zeros((len(coefs), len(rows)))
+        for part in self._parts(columns, rows):
+            bands.setdefault((part.band.start, part.band.stop), {})[part.place] = job(part)
+        product = np.zeros((count, len(rows)))
         values = self._totals(self.blocks, list(bands.values()), np.add)
         for (start, stop), value in zip(bands, values, strict=True):
             product[:, start:stop] = value
@@ -97,7 +132,7 @@ class BlockedDesign(Design):
         jobs = [{(i, j): job(band, strip) for i, band in bands} for j, strip in strips]
         return self._totals(self.blocks, jobs, merge)
 
-    def _parts(self, columns: Ints, rows: Ints) -> Iterator["_Part"]:
+    def _parts(self, columns: Ints, rows: Ints) -> Iterator[_Part]:
         homes = self.column_edges.searchsorted(columns, side="right") - 1
         strips = [(j, np.flatnonzero(homes == j)) for j in np.unique(homes).tolist()]
         for i, band in spans(self.blocks.row_edges):
@@ -107,13 +142,51 @@ class BlockedDesign(Design):
                 yield _Part((i, j), slots, part, (columns[slots] - self.column_edges[j], its_rows))
 
 
-class _Part(NamedTuple):
-    """What one block holds of some columns and rows."""
+class _ColumnsInPlace(NamedTuple):
+    """`(X[rows, columns] - centre) * scale`, of which each product is a pass over the blocks."""
 
-    place: Place
-    slots: Ints  # among those columns
-    band: slice  # among those rows
-    within: tuple[Ints, Ints]  # its own columns and rows
+    design: BlockedDesign
+    columns: Ints
+    rows: Ints
+    centre: Floats
+    scale: Floats
+
+    @property
+    def values(self) -> Floats:
+        return self.dense()
+
+    def dense(self) -> Floats:
+        return self.design.fetch(*self[1:]).dense()
+
+    def pick(self, which: Ints) -> "_ColumnsInPlace":
+        parts = self.columns[which], self.rows, self.centre[which], self.scale[which]
+        return _ColumnsInPlace(self.design, *parts)
+
+    def combine(self, coefs: Floats) -> Floats:
+        def job(part: _Part) -> Job:
+            taken = *part.within, self.centre[part.slots], self.scale[part.slots]
+            return partial(_on_columns, taken, methodcaller("combine", coefs.take(part.slots, 1)))
+
+        return self.design._by_band(job, len(coefs), self.columns, self.rows)
+
+    def correlate(self, vectors: Floats) -> Floats:
+        n, p = self.design.shape
+        centre = np.zeros(p)
+        centre[self.columns] = self.centre
+        products = self.design.correlate(on_all_rows(vectors, self.rows, n), centre)
+        return products.take(self.columns, axis=1) * self.scale
+
+    def gram(self, weights: Floats, dtype: DTypeLike = float) -> Floats:
+        blocks, jobs = self.design.blocks.by_rows(), dict[Place, Job]()
+        for i, band in spans(blocks.row_edges):
+            if len(rows := self.rows[part := _within(self.rows, band)] - band.start):
+                taken = self.columns, rows, self.centre, self.scale
+                jobs[i, 0] = partial(_on_columns, taken, methodcaller("gram", weights[part], dtype))
+        return self.design._totals(blocks, [jobs], np.add)[0]
+
+
+def _on_columns(taken: tuple[Ints, Ints, Floats, Floats], job: Job, block: Design) -> Floats:
+    return job(block.take(*taken))
 
 
 def _within(rows: Ints, band: slice) -> slice:

@@ -39,6 +39,7 @@ class Blocks(ABC):
     row_edges: Ints
     column_edges: Ints
     is_slow_to_read = True
+    most_fetched = np.inf  # the bytes of a tall working set that are worth bringing into memory
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -19,6 +19,7 @@ _one_pass_at_a_time = threading.Lock()
 
 class _DaskBlocks(Blocks):
     chunks: np.ndarray  # of delayed values, by place
+    most_fetched = 1 << 29  # The client may be a far smaller machine than the workers.
 
     def _evaluate(self, steps: dict[Place, list[Step]], merges: list[Merge]) -> list[Any]:
         parts: list[list[Any]] = [[] for _ in merges]

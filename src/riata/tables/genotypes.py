@@ -116,17 +116,15 @@ class Genotypes(Unloaded):
         given = set(self.covariates.names if self.covariates else ())
         is_covariate = (it.name in given or it.levels or it.has_gaps for it in encoding.sources)
         p = next((at for at, it in enumerate(is_covariate) if it), len(encoding.sources))
-        if not p:
-            raise ValueError("X holds genotypes, but the model was not fitted on any")
-        calls = _Matched(self, encoding.sources[:p])
-        if not (others := encoding.sources[p:]):
-            return calls, []
+        variants, others = encoding.sources[:p], encoding.sources[p:]
+        if not others:
+            return _Matched(self, variants), []
         if self.covariates is None:
             names = list_names([source.name for source in others])
             raise ValueError(f"X lacks the covariates {names}, which the model was fitted on")
         learned = Encoding(others, encoding.rows[p:])
         extra, notices = apply(scoring_contents(self.covariates, learned), learned, impute)
-        return WithCovariates(calls, extra), notices
+        return WithCovariates(_Matched(self, variants), extra) if variants else extra, notices
 
 
 class _Matched(GenotypeDesign):

@@ -184,9 +184,9 @@ class StoredDesign(BlockedDesign):
         trained._fill = None
         return trained
 
-    def take(self, columns: Ints, rows: Ints, centre: Floats, scale: Floats) -> Columns:
+    def fetch(self, columns: Ints, rows: Ints, centre: Floats, scale: Floats) -> Columns:
         design, columns = self._narrowed(columns)
-        return BlockedDesign.take(design, columns, rows, centre, scale)
+        return BlockedDesign.fetch(design, columns, rows, centre, scale)
 
     def multiply(self, columns: Ints, coefs: Floats, rows: Ints) -> Floats:
         design, columns = self._narrowed(columns)

@@ -1,5 +1,6 @@
 """Parquet files read a block of rows at a time."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
@@ -10,6 +11,9 @@ import polars as pl
 
 from riata.designs import blocks
 from riata.designs.blocks import LocalBlocks, Place
+
+# A read holds a whole row group, and already runs on all of Polars' threads.
+_few_at_a_time = threading.Semaphore(2)
 
 
 class ParquetBlocks(LocalBlocks):
@@ -36,7 +40,7 @@ class ParquetBlocks(LocalBlocks):
 
     def read(self, place: Place) -> pl.DataFrame:
         file, top, length = self.pieces[place[0]]
-        with _reading(file):
+        with _reading(file), _few_at_a_time:
             columns = pl.selectors.by_name(self.names)
             block = _scan(file).slice(top, length).select(columns).collect()
         if len(block) != length:
