@@ -19,7 +19,7 @@ class RelaxedLassoCV(Regressor, ChosenAlpha):
     >>> noise = np.random.default_rng(1).standard_normal(100)
     >>> model = riata.RelaxedLassoCV().fit(X, 3 * X[:, 4] + noise)
     >>> np.flatnonzero(model.coef_), model.relax_
-    (array([4]), 1.0)
+    (array([4]), 0.75)
     """
 
     relax: Any = True
