@@ -177,10 +177,11 @@ def _on_posterior(result: Sampled, level: float, in_model: set[int]) -> Section:
     ]
     evidence = "excludes 0" if inclusion is None else "chance of an effect"
     clear = count(int(is_clear.sum()), "feature has", "features have")
+    doubt = "" if result.convergence.is_good else " That is rough: the simulation did not converge."
     chains = describe_convergence(result.convergence)
     return Section(
         "Plausible effects (Bayesian)",
-        f"{clear} a credible interval that excludes 0.",
+        f"{clear} a credible interval that excludes 0.{doubt}",
         f"Starting from the belief that {_PRIORS[result.prior]}, and given these data, each effect "
         f"lies in its interval with a probability of {percent}.",
         [["feature", "mean", f"{percent} interval", evidence, "in the model"], *rows],
