@@ -39,7 +39,8 @@ MODULES = [
 
 
 def test_blocks_keep_their_lines_and_marked_ones_are_left_out():
-    page = "Title\n```python\na\n```\n<!-- not run -->\n```python\nb\n```\n```sh\nc\n```\n```python\nd\n```"
+    page = "Title\n```python\na\n```\n<!-- not run -->\n```python\nb\n```\n"
+    page += "```sh\nc\n```\n```python\nd\n```"
     assert script(page) == "\n\na\n" + "\n" * 9 + "d\n"
 
 
@@ -48,6 +49,7 @@ def test_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
     exec(compile(script(text(page)), page, "exec"), {"__name__": "__main__"})
+    importlib.import_module("matplotlib.pyplot").close("all")
 
 
 @pytest.mark.parametrize("module", MODULES)

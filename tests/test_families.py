@@ -18,6 +18,7 @@ def test_cox_with_one_predictor_far_above_the_rest():
     fit, without = (riata.fit(X[at:], y[at:], 0, family="cox") for at in (0, 1))
     assert_allclose(fit.coef, without.coef, atol=1e-6)
 
+
 INVERSE_LINKS = {
     "gaussian": lambda link: link,
     "binomial": expit,

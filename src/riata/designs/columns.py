@@ -29,7 +29,7 @@ def cross_products(left: Floats, right: Floats) -> Floats:
     return product
 
 
-def self_products(vectors: Floats, roots: Floats | None = None, dtype: DTypeLike = None) -> Floats:
+def self_products(vectors: Floats, roots: Floats | None = None, dtype: DTypeLike = float) -> Floats:
     """`vectors @ vectors.T` on the threads at hand, after scaling each entry by its root."""
     length = max(2048, 4 * len(vectors))  # A scaled block should still be in cache when it is used.
 

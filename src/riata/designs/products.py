@@ -4,6 +4,8 @@ BLAS would first copy the array into panels, which for so few vectors costs more
 and it could neither centre nor convert on the way. Here it is read once, in the order it is stored.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from riata.runtime.arrays import Floats
@@ -25,6 +27,7 @@ def column_products(
     (n, p), count = X.shape, len(vectors)
     X, centre = X.view(), np.zeros(p) if centre is None else centre
     X.flags.writeable = False  # Spares a second compilation for read-only input.
+    multiply: Callable[..., None]
     if abs(X.strides[1]) < abs(X.strides[0]) and p >= _SHORTEST_ROW:
         multiply, packed = _along_rows, np.zeros((count + -count % 4, n + -n % 4))
         packed[:count, :n] = vectors

@@ -25,7 +25,7 @@ class Scatter(NamedTuple):
         return Scatter(*(field[index : index + 1] for field in self))
 
     def merged(self, without: int | None = None) -> "Scatter":
-        """All the sets as one, bar at most one. Nothing is subtracted, so that one leaves no trace."""
+        """All the sets as one, bar at most one. Nothing is subtracted, so it leaves no trace."""
         kept = np.arange(len(self.weight)) != without
         weight = self.weight * kept
         origin = self.mean[kept.argmax()]
@@ -35,7 +35,7 @@ class Scatter(NamedTuple):
         return Scatter(weight.sum(keepdims=True), mean[None], products[None])
 
     def squared_error(self, coefs: Floats, intercepts: Floats) -> Floats:
-        """The mean over the first set, for (alphas, outputs, p) coefficients, summed over outputs."""
+        """The mean over the first set, for (alphas, outputs, p) coefficients, outputs summed."""
         count, outputs, _ = coefs.shape
         response = np.broadcast_to(-np.eye(outputs), (count, outputs, outputs))
         errors = np.concatenate([coefs, response], axis=2).reshape(count * outputs, -1)

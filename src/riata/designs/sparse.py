@@ -55,7 +55,7 @@ class SparseDesign(Design):
 
     def moments(self, weights: Floats, vectors: Floats) -> Moments:
         mean, variance = np.empty(self.shape[1]), np.empty(self.shape[1])
-        _moments(*self.arrays, weights, np.count_nonzero(weights), mean, variance)
+        _moments(*self.arrays, weights, int(np.count_nonzero(weights)), mean, variance)
         return Moments(mean, variance, self.correlate(vectors, mean))
 
     def take(self, columns: Ints, rows: Ints, centre: Floats, scale: Floats) -> SparseColumns:

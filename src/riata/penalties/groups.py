@@ -18,7 +18,7 @@ class GroupPenalty(Penalty):
     def over(
         cls, single: Penalty, groups: Ints | None, outputs: int, joint: bool
     ) -> "GroupPenalty":
-        """Join the variables of `single`. `groups` numbers the columns, with -1 for one left out."""
+        """Join the variables of `single`. `groups` numbers the columns, -1 for one left out."""
         p = len(single.strength) // outputs
         groups = np.arange(p) if groups is None else np.where(groups < 0, p + np.arange(p), groups)
         label = np.tile(groups, outputs)

@@ -21,7 +21,7 @@ OPTIONS = {
 
 # Numba's cache watches only a kernel's own file. Kernels call nothing outside their file but
 # these, so their checksum goes into the name under which each kernel is cached.
-_SHARED = "compile.py", "elementary.py", "lanes.py", "sparse_lanes.py"
+_SHARED = "cholesky.py", "compile.py", "elementary.py", "lanes.py", "sparse_lanes.py"
 _SHARED_SOURCES = zlib.crc32(b"".join(Path(__file__).with_name(it).read_bytes() for it in _SHARED))
 
 

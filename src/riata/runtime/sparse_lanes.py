@@ -3,13 +3,15 @@
 Entries go in pairs, so that no addition waits for the one before. A line's indices are distinct.
 """
 
+from typing import cast
+
 import numpy as np
 
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compile import inlined
 from riata.runtime.lanes import Lanes, load, store, zero_like
 
-_ONE = np.uintp(1)
+_ONE = cast(int, np.uintp(1))  # Numba would check a signed index for being negative.
 
 
 @inlined

@@ -5,12 +5,11 @@ signs and move freely; the others rest at zero or on a bound. On such a face the
 quadratic, so one triangular solve finds its minimum, however collinear the columns are.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from riata.penalties.penalty import Terms
 from riata.runtime.arrays import EPSILON, Floats, Ints
+from riata.runtime.cholesky import GAPS, SIZE, Factor, close_gaps, forward, remove, update_pull
 from riata.runtime.compile import kernel, step
 from riata.runtime.lanes import LANES, lane, load, store, zero_like
 from riata.runtime.threads import checkpoint
@@ -20,24 +19,7 @@ from riata.runtime.threads import checkpoint
 _PIVOT_FLOOR = 1e-14
 _NEARLY_DEPENDENT = 1e-11
 _WORK_PER_CALL = 3e8  # Bounds the wait for Ctrl-C.
-_SIZE, _GAPS, _LANE, _ROUNDS = range(4)
-
-
-class _Factor(NamedTuple):
-    """R'R is the Hessian of the active variables. A variable that leaves leaves a gap behind."""
-
-    R: Floats  # upper triangular
-    reciprocal: Floats  # of R's diagonal; 0 at a gap
-    member: Ints  # the variable in each place; -1 at a gap
-    sign: Floats  # of that variable
-    pending: Floats  # R times the step to the minimum of the face
-    counts: Ints  # places in use, gaps, the alpha being solved, rounds spent on it
-
-
-def _new_factor(capacity: int) -> _Factor:
-    reciprocal, sign, pending = np.zeros((3, capacity))
-    R = np.empty((capacity, capacity | 1))  # An odd stride keeps a column off one cache set.
-    return _Factor(R, reciprocal, np.empty(capacity, np.intp), sign, pending, np.zeros(4, np.intp))
+_LANE, _ROUNDS = 2, 3
 
 
 class ActiveSet:
@@ -45,7 +27,7 @@ class ActiveSet:
 
     def __init__(self, start: Floats, expected_size: int = 0) -> None:
         self.coefs = start.copy()
-        self.factor = _new_factor(min(len(start), max(expected_size, 256)) + 2 * LANES)
+        self.factor = Factor.empty(min(len(start), max(expected_size, 256)) + 2 * LANES)
 
     def extend(self, size: int) -> None:
         """Make room for new variables, which start at zero."""
@@ -53,8 +35,7 @@ class ActiveSet:
 
     def in_use(self) -> Ints:
         """The variables that are in the factor or away from zero."""
-        members = self.factor.member[: self.factor.counts[_SIZE]]
-        return np.concatenate([members[members >= 0], np.flatnonzero(self.coefs)])
+        return np.concatenate([self.factor.members(), np.flatnonzero(self.coefs)])
 
     def solve(
         self,
@@ -82,12 +63,9 @@ class ActiveSet:
                 return solutions
             checkpoint()
             resumed = True
-            size = self.factor.counts[_SIZE]
+            size = self.factor.counts[SIZE]
             if size + LANES > len(self.factor.member):
-                old, self.factor = self.factor, _new_factor(2 * size)
-                self.factor.R[:size, :size] = old.R[:size, :size]
-                for grown, kept in zip(self.factor[1:], old[1:], strict=True):
-                    grown[: len(kept)] = kept
+                self.factor = self.factor.grown(2 * size)
 
 
 def least_within(
@@ -138,21 +116,21 @@ def _solve(
     while counts[_LANE] < len(alphas):
         alpha, c = alphas[counts[_LANE]], linear[min(counts[_LANE], len(linear) - 1)]
         if has_ridge and not resumed:  # The ridge term is in the factor, which is now outdated.
-            counts[_SIZE] = counts[_GAPS] = 0
+            counts[SIZE] = counts[GAPS] = 0
         resumed = False
         for j in range(m):
             active[j] = 0
         if not pull_is_known or len(linear) > 1:
-            _update_pull(H, c, x, active, pull)
-        for i in range(counts[_SIZE]):
+            update_pull(H, c, x, active, pull)
+        for i in range(counts[SIZE]):
             j = member[i]
             slope = 0.0
             if j >= 0:
                 active[j] = 1
                 slope = pull[j] - alpha * (l1[j] * sign[i] + l2[j] * x[j])
             store(columns, i, zero_like(columns) + slope)
-        _forward(R, reciprocal, counts[_SIZE], columns)
-        for i in range(counts[_SIZE]):
+        forward(R, reciprocal, counts[SIZE], columns)
+        for i in range(counts[SIZE]):
             pending[i] = columns[i, 0]
 
         restoring = True  # First the variables that are off their rests, however little they pull.
@@ -177,9 +155,9 @@ def _solve(
             if not restoring and (wanting == 0 or counts[_ROUNDS] >= max_iter):
                 break
 
-            before = counts[_SIZE]
+            before = counts[SIZE]
             while wanting > 0:
-                k = counts[_SIZE]
+                k = counts[SIZE]
                 if k + LANES > capacity or work > _WORK_PER_CALL:
                     return
                 work += k * k
@@ -188,10 +166,10 @@ def _solve(
                 for i in range(k):
                     for a in range(LANES):
                         columns[i, a] = H[entering[min(a, count - 1)], max(member[i], 0)]
-                _forward(R, reciprocal, k, columns)
+                forward(R, reciprocal, k, columns)
                 dependent = False
                 for a in range(count):
-                    j, at = entering[a], counts[_SIZE]
+                    j, at = entering[a], counts[SIZE]
                     s = direction[j] if x[j] == 0 else 1.0 if x[j] > 0 else -1.0
                     diagonal = H[j, j] + alpha * l2[j]
                     pivot, slope = diagonal, pull[j] - alpha * (l1[j] * s + l2[j] * x[j])
@@ -217,33 +195,33 @@ def _solve(
                         ) / root
                     R[at, at], reciprocal[at], pending[at] = root, 1 / root, slope / root
                     member[at], sign[at], active[j] = j, s, 1
-                    counts[_SIZE] += 1
+                    counts[SIZE] += 1
                     if dependent:
                         break
-                joined = counts[_SIZE] - before
-                crowded = joined > before // 4 or 4 * (counts[_SIZE] - k) <= count
+                joined = counts[SIZE] - before
+                crowded = joined > before // 4 or 4 * (counts[SIZE] - k) <= count
                 if dependent or (joined and crowded and not restoring):
                     break
-            if not restoring and counts[_SIZE] == before:
+            if not restoring and counts[SIZE] == before:
                 break
             counts[_ROUNDS] += not restoring
             restoring = False
 
-            k = counts[_SIZE]
+            k = counts[SIZE]
             while _advance(
                 H, l1, l2, lower, upper, norm, alpha, noise, R, reciprocal, member, sign, pending,
                 k, x, active, scratch,
             ):  # fmt: skip
-                counts[_GAPS] += _remove(R, reciprocal, member, pending, k, active, spikes)
+                counts[GAPS] += remove(R, reciprocal, member, pending, k, active, spikes)
                 work += k * k
-            if 16 * counts[_GAPS] > k:
-                counts[_SIZE], counts[_GAPS] = _close_gaps(R, reciprocal, member, sign, k), 0
-            for i in range(counts[_SIZE]):
+            if 16 * counts[GAPS] > k:
+                counts[SIZE], counts[GAPS] = close_gaps(R, reciprocal, member, sign, k), 0
+            for i in range(counts[SIZE]):
                 pending[i] = 0.0
                 j = member[i]
                 if j >= 0:
                     pull[j] = alpha * (l1[j] * sign[i] + l2[j] * x[j])
-            _update_pull(H, c, x, active, pull)
+            update_pull(H, c, x, active, pull)
             pull_is_known = True
             work += k * m
 
@@ -251,30 +229,6 @@ def _solve(
             solutions[counts[_LANE], j] = x[j]
         counts[_LANE] += 1
         counts[_ROUNDS] = 0
-
-
-@step
-def _update_pull(H: Floats, c: Floats, x: Floats, active: Ints, pull: Floats) -> None:
-    """pull = c - Hx for the inactive variables, by rows or by columns, whichever reads less."""
-    m = len(x)
-    balance = 0
-    for j in range(m):
-        balance += (x[j] != 0) + active[j] - 1
-    if balance > 0:
-        for j in range(m):
-            if not active[j]:
-                total = c[j]
-                for i in range(m):
-                    total -= H[j, i] * x[i]
-                pull[j] = total
-    else:
-        for i in range(m):
-            pull[i] = c[i]
-        for j in range(m):
-            weight = x[j]
-            if weight != 0:
-                for i in range(m):
-                    pull[i] -= weight * H[j, i]
 
 
 @step
@@ -292,29 +246,6 @@ def _most_urgent(urge: Floats, chosen: Ints) -> int:
     for at in range(count):
         urge[chosen[at]] = 0.0
     return count
-
-
-@step
-def _forward(R: Floats, reciprocal: Floats, k: int, T: Floats) -> None:
-    """T = inverse(R') T in every lane. Rows of R go four at a time, to touch T less."""
-    for i in range(0, k - 3, 4):
-        r0, r1, r2, r3 = R[i], R[i + 1], R[i + 2], R[i + 3]
-        t0 = load(T, i) * reciprocal[i]
-        t1 = (load(T, i + 1) - t0 * r0[i + 1]) * reciprocal[i + 1]
-        t2 = (load(T, i + 2) - t0 * r0[i + 2] - t1 * r1[i + 2]) * reciprocal[i + 2]
-        t3 = load(T, i + 3) - t0 * r0[i + 3] - t1 * r1[i + 3] - t2 * r2[i + 3]
-        t3 *= reciprocal[i + 3]
-        store(T, i, t0)
-        store(T, i + 1, t1)
-        store(T, i + 2, t2)
-        store(T, i + 3, t3)
-        for j in range(np.uintp(i + 4), np.uintp(k)):
-            store(T, j, load(T, j) - t0 * r0[j] - t1 * r1[j] - t2 * r2[j] - t3 * r3[j])
-    for i in range(k - k % 4, k):
-        t0 = load(T, i) * reciprocal[i]
-        store(T, i, t0)
-        for later in range(i + 1, k):
-            store(T, later, load(T, later) - t0 * R[i, later])
 
 
 @step
@@ -388,61 +319,3 @@ def _advance(
         for i in range(blocked[a] + 1):
             pending[i] += R[i, blocked[a]] * overshoot[a] if member[i] >= 0 else 0.0
     return count > 0
-
-
-@step
-def _remove(
-    R: Floats,
-    reciprocal: Floats,
-    member: Ints,
-    pending: Floats,
-    k: int,
-    active: Ints,
-    spikes: Floats,
-) -> int:
-    """Turn the places of variables that are no longer active into gaps, and count them.
-
-    Such a row of R is rotated into the rows below it; several go down together, in one pass.
-    """
-    removed = start = 0
-    while start < k:
-        first, start, carried = start, k, 0
-        for i in range(first, k):
-            if member[i] < 0:
-                continue
-            for a in range(carried):
-                radius = np.sqrt(R[i, i] ** 2 + spikes[a, i] ** 2)
-                cos, sin = R[i, i] / radius, spikes[a, i] / radius
-                for j in range(np.uintp(i), np.uintp(k)):
-                    kept, spike = R[i, j], spikes[a, j]
-                    R[i, j], spikes[a, j] = cos * kept + sin * spike, cos * spike - sin * kept
-                kept, spike = pending[i], spikes[a, k]
-                pending[i], spikes[a, k] = cos * kept + sin * spike, cos * spike - sin * kept
-                reciprocal[i] = 1 / radius
-            if active[member[i]]:
-                continue
-            if carried == len(spikes):
-                start = min(start, i)
-                continue
-            for j in range(np.uintp(i), np.uintp(k)):
-                spikes[carried, j] = R[i, j]
-            spikes[carried, k] = pending[i]
-            member[i], reciprocal[i], pending[i] = -1, 0.0, 0.0
-            carried += 1
-        removed += carried
-    return removed
-
-
-@step
-def _close_gaps(R: Floats, reciprocal: Floats, member: Ints, sign: Floats, k: int) -> int:
-    places = np.empty(k, np.intp)
-    size = 0
-    for i in range(k):
-        places[size] = i
-        size += member[i] >= 0
-    for new in range(size):
-        old = places[new]
-        for j in range(np.uintp(new), np.uintp(size)):
-            R[new, j] = R[old, np.uintp(places[j])]
-        reciprocal[new], member[new], sign[new] = reciprocal[old], member[old], sign[old]
-    return size

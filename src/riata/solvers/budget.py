@@ -11,10 +11,11 @@ from riata.runtime.arrays import Floats, Ints
 from riata.solvers.batch import Batch, Limits
 from riata.solvers.grid import top_alpha
 from riata.solvers.lars import between, first_crossing, trace_knots, why_not_linear
-from riata.solvers.path import _check, trace
+from riata.solvers.path import trace
 from riata.solvers.problem import Problem
 from riata.solvers.solution import Solution
 from riata.solvers.unpenalised import MOST_UNPENALISED, Iterate, SeparationError, settle
+from riata.solvers.verdict import check_batch
 
 _DECADES = 8
 _STEPS_A_DECADE = 8
@@ -111,7 +112,7 @@ def _blend(problem: Problem, ends: Solution, budget: float, limits: Limits) -> S
     point = current.point
     solved = *current[:2], point.loss, point.pearson, local.pull_on_all(point)
     batch = Batch(alphas, blocks, variables, terms, *solved)
-    return Solution.of(problem, batch, _check(problem, batch, limits.tol, True)[0])
+    return Solution.of(problem, batch, check_batch(problem, batch, limits.tol, True)[0])
 
 
 def _unconstrained(problem: Problem, limits: Limits) -> list[Solution]:

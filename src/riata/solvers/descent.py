@@ -10,6 +10,8 @@ wherever steps grow all the same, momentum is capped. The Hessian may be in floa
 d, and the caller's next exact gradient corrects what it gets wrong.
 """
 
+from typing import Any
+
 import numpy as np
 
 from riata.penalties.penalty import Terms
@@ -82,14 +84,15 @@ class Descent:
         control[_ALPHA, :lanes], control[_TARGET, :lanes] = alphas, target
         control[_FORCING] = max(forcing, _SINGLE_REDUCTION * (images.dtype == np.float32))
         control[_OLDEST] = np.inf
-        problem = *hessian, *terms[1:5], self.per_unit, self.blocks, to_lanes(pull)
+        problem: tuple[Any, ...] = *hessian, *terms[1:5], self.per_unit, self.blocks, to_lanes(pull)
         scratch = lane_zeros(3 * self.widest), np.empty(len(terms.l1), np.uintp)
         state = coefs, last_coefs, *images.reshape(2, -1, LANES), control, *scratch
         sweeps = 0
         while sweeps < max_sweeps:
             checkpoint()
             allowed = min(max_sweeps - sweeps, int(_WORK_PER_CALL / self.cost_of_sweep) + 1)
-            spent = _descend(*problem, *state, self.is_shuffled, self.damping, sweeps, allowed)
+            pace = self.is_shuffled, self.damping, sweeps, allowed
+            spent = _descend(*(problem + state + pace))
             sweeps += min(spent, allowed)
             if spent <= allowed:
                 break

@@ -1,4 +1,4 @@
-"""The solver for any family, penalty and storage: it gathers a working set, and starts Newton on it."""
+"""The solver for any family and penalty: it gathers a working set, and starts Newton on it."""
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from riata.solvers.newton import Newton
 from riata.solvers.objectives import Objective, Restriction
 from riata.solvers.unpenalised import MOST_UNPENALISED, Iterate
 
+_ROUGH = 0.1  # The gap at an alpha that is only on the way.
+
 
 class General:
     screens = True
@@ -20,15 +22,25 @@ class General:
     ) -> None:
         self.objective, self.penalty, self.null_intercepts = objective, penalty, null_intercepts
         self.newton = Newton(objective, penalty.l1_ratio, limits)
+        rough = limits._replace(tol=max(limits.tol, _ROUGH), max_iter=min(limits.max_iter, 200))
+        self.scout = Newton(objective, penalty.l1_ratio, rough)
         self.restricted: tuple[Ints, Restriction] | None = None
 
     def can_solve(self, blocks: Ints, alphas: Floats) -> bool:
         return True
 
     def solve(self, blocks: Ints, alphas: Floats, previous: Batch | None) -> Batch:
+        return self._solve(self.newton, blocks, alphas, previous)
+
+    def approach(self, blocks: Ints, alphas: Floats, previous: Batch | None) -> Batch:
+        """Rough solutions, good only to start from."""
+        return self._solve(self.scout, blocks, alphas, previous)
+
+    def _solve(self, newton: Newton, blocks: Ints, alphas: Floats, previous: Batch | None) -> Batch:
         variables, terms = self.penalty.restrict(blocks)
         if self.restricted is None or not np.array_equal(self.restricted[0], variables):
-            self.restricted = self.newton.model = None  # Frees the old columns for new ones.
+            # Frees the old columns before new ones come.
+            self.restricted = self.newton.model = self.scout.model = None
             self.restricted = variables, self.objective.restrict(variables)
         local = self.restricted[1]
         free = np.flatnonzero(terms.per_variable((terms.l1 + terms.l2) * alphas[0] == 0))
@@ -39,7 +51,7 @@ class General:
             )
         start = self._start(local, variables, terms, alphas, previous)
         solving = local, terms, alphas, free, start, previous is None
-        (coefs, intercepts, point), converged = self.newton.solve(*solving)
+        (coefs, intercepts, point), converged = newton.solve(*solving)
         pull = local.pull_on_all(point, self.objective.floor(self.penalty, alphas, variables))
         solution = coefs, intercepts, point.loss, point.pearson, pull
         return Batch(alphas, blocks, variables, terms, *solution, not converged)

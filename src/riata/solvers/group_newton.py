@@ -1,8 +1,8 @@
 """The exact solver for groups, for Hessians on which descent would crawl.
 
-A block's norm is the least over s >= 0 of (|x|^2 / s + kink^2 s) / (2 kink). With the s fixed, x is a
-ridge regression, and what remains is smooth and convex in s. Newton's method minimises that, taking
-each step within s >= 0 by the active-set method, so collinear columns cost no extra steps.
+A block's norm is the least over s >= 0 of (|x|^2 / s + kink^2 s) / (2 kink). With the s fixed, x
+is a ridge regression, and what remains is smooth and convex in s. Newton's method minimises that,
+taking each step within s >= 0 by the active-set method, so collinear columns cost no extra steps.
 """
 
 from typing import NamedTuple
@@ -67,11 +67,11 @@ def minimise_groups(
             half = solve_triangular(factor, linear[inside], lower=True, check_finite=False)
             coefs[inside] = solve_triangular(factor, half, "T", lower=True, check_finite=False)
             value = -np.vdot(half, half)
-        pull = linear - hessian @ coefs
+        pull, value = linear - hessian @ coefs, value + kink**2 @ slack
         is_held = np.where(pull > 0, coefs >= upper[:, None], coefs <= lower[:, None])
         held, pull = squares(is_held * coefs * stiffness[:, None]), pull * ~is_held
         breach = ((squares(pull) + held) / kink**2 - 1) * penalised
-        return _Ridge(slack, inside, factor, coefs, pull, held, breach, kink**2 @ slack + value)
+        return _Ridge(slack, inside, factor, coefs, pull, held, breach, float(value))
 
     def distance(at: _Ridge) -> float:
         return np.where(at.slack > 0, np.abs(at.breach), at.breach).max() / 2

@@ -1,12 +1,12 @@
 """The Hessian of a working set, in the two forms that the inner solvers take."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from riata.designs.columns import Columns
+from riata.designs.columns import Columns, DenseColumns
 from riata.runtime.arrays import Floats, Ints
 
 
@@ -64,8 +64,9 @@ class FactoredHessian(NamedTuple):
             start = lines.indptr[line]
             length = lines.indptr[line + 1] - start
         diagonal = np.maximum(squares - mean * mean, 100 * np.finfo(values.dtype).eps * squares)
-        spans = (it.astype(np.uintp) for it in (start, length, line[: len(line) * is_gram], output))
-        return cls(values, indices, *spans, mean, diagonal, width)
+        start, length, line, output = (it.astype(np.uintp) for it in (start, length, line, output))
+        place = line if is_gram else line[:0]
+        return cls(values, indices, start, length, place, output, mean, diagonal, width)
 
     @classmethod
     def of_gram(cls, gram: Floats, line: Ints, output: Ints) -> "FactoredHessian":
@@ -83,12 +84,14 @@ class FactoredHessian(NamedTuple):
         dtype: DTypeLike,
     ) -> tuple["FactoredHessian", Profile]:
         """For a diagonal Hessian in the rows: `weights`, of shape (outputs, n)."""
-        total, roots, values = weights.sum(axis=1), np.sqrt(weights), columns.values
+        total, roots = weights.sum(axis=1), np.sqrt(weights)
+        values: Any = columns.values
         is_shared = (weights == weights[0]).all()
         line = slot if is_shared else np.arange(len(slot))
-        if isinstance(values, np.ndarray):
-            factors = (values, roots[0]) if is_shared else (values[slot], roots[output])
-            lines = np.multiply(*factors, out=np.empty(factors[0].shape, dtype))
+        implied: Floats
+        if isinstance(columns, DenseColumns):
+            values, scale = (values, roots[0]) if is_shared else (values[slot], roots[output])
+            lines = np.multiply(values, scale, out=np.empty(values.shape, dtype))
             squares, implied = np.vecdot(lines, lines).astype(float), np.zeros(len(slot))
         else:
             values = values if is_shared else values[slot]

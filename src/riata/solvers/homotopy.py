@@ -6,24 +6,20 @@ time, can be wrong: the direction is then a least-squares problem with a sign co
 tied variable, which Lawson and Hanson's method solves. Without ties that is one step of LARS.
 """
 
-import zlib
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from riata.penalties.penalty import Terms
 from riata.runtime.arrays import EPSILON, Floats, Ints
+from riata.runtime.cholesky import GAPS, SIZE, Factor, close_gaps, forward, remove, update_pull
 from riata.runtime.compile import kernel, step
 from riata.runtime.lanes import LANES, store, zero_like
-from riata.solvers import active_set
-from riata.solvers.active_set import _close_gaps, _forward, _new_factor, _remove, _update_pull
 
 _ROUNDING = 32 * EPSILON
 TIE = 1e-12  # Events this close, relative to alpha, share a knot.
 _DEPENDENT = 1e-12  # The share of a column's diagonal below which its pivot counts as zero.
 _FADING = 1e-11  # A coefficient that ends the path this near its rest, relatively, is on it.
-_SIZE, _GAPS = range(2)
 _FOR_THIS_KNOT, _UNTIL_ONE_LEAVES = 1, 2
 
 
@@ -32,11 +28,10 @@ class Homotopy:
 
     def __init__(self, rank: int, magnitude: float, keeps_signs: bool) -> None:
         self.rank, self.magnitude, self.keeps_signs = rank, magnitude, keeps_signs
-        self.factor = _new_factor(0)
+        self.factor = Factor.empty(0)
 
     def members(self) -> Ints:
-        members = self.factor.member[: self.factor.counts[_SIZE]]
-        return members[members >= 0]
+        return self.factor.members()
 
     def follow(
         self,
@@ -51,11 +46,7 @@ class Homotopy:
         """The solution at `alpha`, then at the next knots and `stops`: at most `most` in all."""
         needed = 9 * min(len(coefs), self.rank) // 8 + LANES
         if needed > len(self.factor.member):
-            old, self.factor = self.factor, _new_factor(min(2 * needed, 9 * self.rank // 8 + LANES))
-            size = old.counts[_SIZE]
-            self.factor.R[:size, :size] = old.R[:size, :size]
-            for grown, kept in zip(self.factor[1:], old[1:], strict=True):
-                grown[: len(kept)] = kept
+            self.factor = self.factor.grown(min(2 * needed, 9 * self.rank // 8 + LANES))
         alphas, knots = np.empty(most), np.empty((most, len(coefs)))
         penalty = terms.l1, terms.lower, terms.upper, terms.norm, self.keeps_signs
         state: tuple[Any, ...] = (
@@ -71,6 +62,7 @@ class Homotopy:
         return alphas[:count], knots[:count]
 
 
+@kernel
 def _follow(
     H: Floats,
     l1: Floats,
@@ -115,17 +107,17 @@ def _follow(
         return upper[j] if d[j] > 0 else lower[j]
 
     # The factor may have run ahead to knots that the caller rejected.
-    for i in range(counts[_SIZE]):
+    for i in range(counts[SIZE]):
         if member[i] >= 0 and not is_resting(member[i]):
             active[member[i]] = 1
     _drop_inactive(R, reciprocal, member, sign, half, counts, active, spikes)
-    for i in range(counts[_SIZE]):
+    for i in range(counts[SIZE]):
         store(columns, i, zero_like(columns) + pull[max(member[i], 0)] / alpha)
-    _forward(R, reciprocal, counts[_SIZE], columns)
-    for i in range(counts[_SIZE]):
+    forward(R, reciprocal, counts[SIZE], columns)
+    for i in range(counts[SIZE]):
         half[i] = columns[i, 0]
     for j in range(m):
-        if not (active[j] or is_resting(j)) and counts[_SIZE] - counts[_GAPS] < rank:
+        if not (active[j] or is_resting(j)) and counts[SIZE] - counts[GAPS] < rank:
             active[j] = _append(H, j, pull[j] / alpha, R, reciprocal, member, half, counts, columns)
 
     count = stop = 0
@@ -134,7 +126,7 @@ def _follow(
         joined, target, noise = -1, stops[stop], 0.0
         for _ in range(20 * m + 20 if alpha > stops[-1] else 0):
             if is_stale:
-                _back(R, reciprocal, member, half, counts[_SIZE], move, trial)
+                _back(R, reciprocal, member, half, counts[SIZE], move, trial)
                 # Go towards the new direction only until a tied variable would turn back.
                 reach, blocker = 1.0, -1
                 for j in range(m):
@@ -152,7 +144,7 @@ def _follow(
                     for j in range(m):
                         barred[j] &= _FOR_THIS_KNOT
                     continue
-                _update_pull(H, nothing, d, active, drift)  # How each pull changes as alpha falls.
+                update_pull(H, nothing, d, active, drift)  # How each pull changes as alpha falls.
                 is_stale = False
 
             noise = magnitude
@@ -160,7 +152,7 @@ def _follow(
                 noise += (abs(x[j]) + alpha * abs(d[j])) * norm[j]
             noise *= _ROUNDING
             joined, heading, keenest, target = -1, 0.0, 0.0, stops[stop]
-            for j in range(m if counts[_SIZE] - counts[_GAPS] < rank else 0):
+            for j in range(m if counts[SIZE] - counts[GAPS] < rank else 0):
                 at_end = pull[j] + alpha * drift[j]
                 way = 1.0 if at_end > 0 else -1.0
                 is_held = x[j] >= upper[j] if at_end > 0 else x[j] <= lower[j]
@@ -219,11 +211,6 @@ def _follow(
                 barred[j] = 0
 
 
-# Numba's cache watches only this file, and the factor's routines are in another.
-_follow.__qualname__ += f"_{zlib.crc32(Path(active_set.__file__).read_bytes()):08x}"
-_follow = kernel(_follow)
-
-
 @step
 def _append(
     H: Floats,
@@ -237,10 +224,10 @@ def _append(
     columns: Floats,
 ) -> bool:
     """Add a variable to the factor, unless its column depends on those that are there."""
-    k = counts[_SIZE]
+    k = counts[SIZE]
     for i in range(k):
         store(columns, i, zero_like(columns) + H[j, max(member[i], 0)])
-    _forward(R, reciprocal, k, columns)
+    forward(R, reciprocal, k, columns)
     pivot = H[j, j]
     for i in range(k):
         R[i, k] = columns[i, 0]
@@ -250,7 +237,7 @@ def _append(
         return False
     R[k, k] = np.sqrt(pivot)
     reciprocal[k], half[k], member[k] = 1 / R[k, k], rate / R[k, k], j
-    counts[_SIZE] += 1
+    counts[SIZE] += 1
     return True
 
 
@@ -280,11 +267,11 @@ def _drop_inactive(
     active: Ints,
     spikes: Floats,
 ) -> None:
-    k = counts[_SIZE]
-    counts[_GAPS] += _remove(R, reciprocal, member, half, k, active, spikes)
-    if 16 * counts[_GAPS] > k:
+    k = counts[SIZE]
+    counts[GAPS] += remove(R, reciprocal, member, half, k, active, spikes)
+    if 16 * counts[GAPS] > k:
         kept = 0
         for i in range(k):
             half[kept] = half[i]
             kept += member[i] >= 0
-        counts[_SIZE], counts[_GAPS] = _close_gaps(R, reciprocal, member, sign, k), 0
+        counts[SIZE], counts[GAPS] = close_gaps(R, reciprocal, member, sign, k), 0

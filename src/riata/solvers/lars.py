@@ -24,9 +24,10 @@ from riata.solvers.objectives import (
     RowsObjective,
     RowsRestriction,
 )
-from riata.solvers.path import _check, _general_solver
+from riata.solvers.path import general_solver
 from riata.solvers.problem import Problem
 from riata.solvers.solution import Solution
+from riata.solvers.verdict import check_batch
 
 MOST_SELECTED = 10_000
 _LONGEST_RUN = 32
@@ -67,7 +68,7 @@ def trace_knots(
     homotopy = Homotopy(rank, objective.magnitude, keeps_signs)
     coefs, pull = np.zeros(len(penalty.free)), problem.null_pull[0]
     if len(penalty.free):
-        free = _general_solver(problem, limits).solve(penalty.free, np.ones(1), None)
+        free = general_solver(problem, limits).solve(penalty.free, np.ones(1), None)
         coefs, pull = free.coefs[0], free.pull[0]
     nearness = penalty.scores(pull[None].copy())[0]
     is_pulled = nearness > _SETTLED * objective.magnitude * penalty.rounding
@@ -290,7 +291,7 @@ class _Judge:
 
     def _exactly(self, batch: Batch, local: Restriction, point: Point) -> _Verdict:
         problem, batch = self.problem, batch._replace(pull=local.pull_on_all(point))
-        gaps, scores, bar = _check(problem, batch, self.tol, True)
+        gaps, scores, bar = check_batch(problem, batch, self.tol, True)
         assert scores is not None
         assert bar is not None
         if batch.alphas[0]:

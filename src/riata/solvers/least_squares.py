@@ -15,7 +15,7 @@ _LARGEST_REFACTORED = 400
 
 
 def _factor_pays(penalty: Penalty, coefs: Floats) -> bool:
-    return penalty.l1_ratio == 1 or np.count_nonzero(coefs) <= _LARGEST_REFACTORED
+    return penalty.l1_ratio == 1 or int(np.count_nonzero(coefs)) <= _LARGEST_REFACTORED
 
 
 class WholeGram:
@@ -44,7 +44,7 @@ class WholeGram:
 
 
 class GrowingGram:
-    """For wide data. Columns live in slots, and a new one takes the slot of one no longer wanted."""
+    """For wide data. Columns live in slots, and a new one takes over from one no longer wanted."""
 
     screens = True
     most_alphas = 16

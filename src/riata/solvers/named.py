@@ -19,7 +19,7 @@ from riata.solvers.certificate import Certificate, certify
 from riata.solvers.hessians import FactoredHessian, Profile
 from riata.solvers.lars import trace_grid
 from riata.solvers.objectives import GramObjective, Point, Restriction
-from riata.solvers.path import _trace, trace
+from riata.solvers.path import trace, trace_with
 from riata.solvers.problem import Problem
 from riata.solvers.proximal import Probe, ProximalGradient
 from riata.solvers.solution import Solution
@@ -43,7 +43,7 @@ def trace_named(problem: Problem, alphas: Floats, limits: Limits) -> Iterator[So
         return
     kind = _Coordinates if name in ("cyclic", "random", "greedy") else _Gradients
     positive = np.count_nonzero(alphas)
-    yield from _trace(problem, alphas[:positive], limits, kind(problem, limits))
+    yield from trace_with(problem, alphas[:positive], limits, kind(problem, limits))
     if positive < len(alphas):  # There is nothing to threshold, so the engine solves these.
         yield from trace(problem, alphas[positive:], limits)
 

@@ -116,7 +116,8 @@ class Newton:
             steps += 1
             if steps > _SHARED_STEPS and len(alphas) > 1 and not objective.is_quadratic:
                 return self._one_by_one(local, terms, alphas, free, current)
-            if (idle > _PATIENCE or steps == _SLOW) and self.experience.escalate():
+            is_misled = steps == _SLOW and objective.couples_rows
+            if (idle > _PATIENCE or is_misled) and self.experience.escalate():
                 self.model, best, idle = None, np.inf, 0
             if budget <= 0 or idle > _PATIENCE:
                 return self._settle(local, terms, free, current), bool(found.gap.max() <= tol)

@@ -35,6 +35,7 @@ class Objective(ABC):
     magnitude: float  # the size of the numbers whose difference is a residual
     is_quadratic: bool
     is_sparse: bool
+    couples_rows = False  # Whether descent may have to take a diagonal for the family's Hessian.
     has_intercept = False  # Least squares has none: centring takes its place.
 
     @abstractmethod
@@ -126,7 +127,7 @@ class GramRestriction(Restriction):
 
     def dense_hessian(self, eta: Floats | None, which: Ints) -> tuple[Floats, Profile]:
         objective, column, output = self.objective, self.column[which], self.output[which]
-        if objective.is_sparse:
+        if not isinstance(objective.gram, np.ndarray):
             mean = objective.mean[column]
             block = objective.gram[column][:, column].toarray() - np.outer(mean, mean)
         else:
@@ -165,6 +166,7 @@ class RowsObjective(Objective):
         self.has_intercept, self.null_loss = has_intercept, null_loss
         self.p, self.outputs = view.design.shape[1], family.outputs
         self.is_quadratic, self.is_sparse = family.is_quadratic, view.design.is_sparse
+        self.couples_rows = family.shift_invariant or (self.outputs > 1 and not self.is_quadratic)
         self.magnitude = (2 * null_loss) ** 0.5 if family.is_quadratic else family.magnitude
 
     def restrict(self, variables: Ints) -> "RowsRestriction":

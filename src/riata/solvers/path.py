@@ -1,4 +1,4 @@
-"""The outer loop: solve a batch of alphas on a working set, then check it on all columns at once."""
+"""The outer loop: solve a batch of alphas on a working set, then check it on all columns."""
 
 import warnings
 from collections.abc import Iterator
@@ -9,11 +9,10 @@ import numpy as np
 from riata.designs.memory import MemoryWarning
 from riata.designs.operator import OperatorDesign
 from riata.penalties.groups import GroupPenalty
-from riata.runtime.arrays import Bools, Floats
+from riata.runtime.arrays import Floats, Ints
 from riata.runtime.progress import Progress
 from riata.runtime.threads import checkpoint
 from riata.solvers.batch import Batch, BatchSolver, Limits
-from riata.solvers.certificate import certify
 from riata.solvers.general import General
 from riata.solvers.least_squares import GrowingGram, WholeGram
 from riata.solvers.objectives import GramObjective, RowsObjective
@@ -21,6 +20,7 @@ from riata.solvers.problem import Problem
 from riata.solvers.ridge import Ridge
 from riata.solvers.screening import Screen
 from riata.solvers.solution import Solution
+from riata.solvers.verdict import check_batch, find_violators
 
 
 def solve_path(
@@ -64,21 +64,21 @@ def trace(problem: Problem, alphas: Floats, limits: Limits) -> Iterator[Solution
         yield from trace_named(problem, alphas, limits)
         return
     if positive:
-        yield from _trace(problem, alphas[:positive], limits, _fastest_solver(problem, limits))
+        yield from trace_with(problem, alphas[:positive], limits, _fastest_solver(problem, limits))
     for zero in alphas[positive:, None]:
         # No penalty is left, but the Lasso's scores still tell which columns have a gradient.
         unpenalised = problem._replace(penalty=replace(problem.penalty, l1_ratio=1.0))
-        yield from _trace(unpenalised, zero, limits, _general_solver(unpenalised, limits))
+        yield from trace_with(unpenalised, zero, limits, general_solver(unpenalised, limits))
 
 
-def _general_solver(problem: Problem, limits: Limits) -> General:
+def general_solver(problem: Problem, limits: Limits) -> General:
     return General(problem.objective, problem.null_intercepts, problem.penalty, limits)
 
 
 def _fastest_solver(problem: Problem, limits: Limits) -> BatchSolver:
     objective, penalty = problem.objective, problem.penalty
     if not (objective.is_quadratic and len(penalty.usable)):
-        return _general_solver(problem, limits)
+        return general_solver(problem, limits)
     if penalty.l1_ratio == 0 and not (penalty.is_bounded or len(penalty.free)):
         return Ridge(objective, problem.null_pull, penalty, limits)
     if objective.outputs == 1 and not (objective.is_sparse or isinstance(penalty, GroupPenalty)):
@@ -86,7 +86,7 @@ def _fastest_solver(problem: Problem, limits: Limits) -> BatchSolver:
             return WholeGram(objective, penalty, limits)
         if isinstance(objective, RowsObjective) and penalty.l1_ratio > 0:
             return GrowingGram(objective, problem.null_pull, penalty, limits)
-    return _general_solver(problem, limits)
+    return general_solver(problem, limits)
 
 
 def _new_screen(problem: Problem) -> Screen:
@@ -100,7 +100,7 @@ def _new_screen(problem: Problem) -> Screen:
     return Screen(penalty, problem.null_pull, problem.task.design.shape[0], entries, prints)
 
 
-def _trace(
+def trace_with(
     problem: Problem, alphas: Floats, limits: Limits, solver: BatchSolver
 ) -> Iterator[Solution]:
     screen: Screen | None = None
@@ -110,13 +110,13 @@ def _trace(
         checkpoint()
         if solver.screens:
             screen = screen or _new_screen(problem)
-            batch_alphas, blocks = screen.plan(alphas, solver.most_alphas)
-            if isinstance(problem.objective, RowsObjective):
-                problem.task.design.require_room(len(blocks), len(problem.objective.view.rows))
+            if isinstance(solver, General):
+                previous = _approach(problem, alphas[0], solver, screen, previous)
+            batch_alphas, blocks = _plan(problem, screen, alphas, solver.most_alphas)
         else:
             batch_alphas, blocks = alphas[: solver.most_alphas], problem.penalty.usable
         if not solver.can_solve(blocks, batch_alphas):
-            solver = _general_solver(problem, limits)
+            solver = general_solver(problem, limits)
             if screen is None and previous is not None:
                 screen = _new_screen(problem)
                 screen.learn(previous, problem.penalty.scores(previous.pull), len(previous.alphas))
@@ -125,63 +125,34 @@ def _trace(
         attempts += 1
         limits.method.iterations += 1
 
-        gaps, scores, bar = _check(problem, batch, limits.tol, solver.screens)
+        gaps, scores, bar = check_batch(problem, batch, limits.tol, solver.screens)
         rejected = np.zeros(len(gaps), bool) if bar is None else bar < np.inf
         if batch.gave_up or attempts >= limits.max_iter:
             rejected[:] = False
         if not (isinstance(solver, General) or batch.gave_up):
             unproven = (gaps > limits.tol) & ~rejected
             if unproven.any() and not rejected[: unproven.argmax()].any():
-                solver, rejected = _general_solver(problem, limits), rejected | unproven
+                solver, rejected = general_solver(problem, limits), rejected | unproven
         accepted = int(rejected.argmax()) if rejected.any() else len(gaps)
         if accepted:
             yield Solution.of(problem, batch, gaps[:accepted])
             alphas, attempts = alphas[accepted:], 0
         if screen is not None and scores is not None and len(alphas):
-            screen.learn(batch, scores, accepted, _violators(batch, scores, bar, accepted))
+            screen.learn(batch, scores, accepted, find_violators(batch, scores, bar, accepted))
 
 
-def _check(
-    problem: Problem, batch: Batch, tol: float, is_screened: bool
-) -> tuple[Floats, Floats | None, Floats | None]:
-    """The gaps over all columns, the blocks' scores, and for each alpha that needs a larger
-    working set the score above which a block is missing from it (else infinity).
-    """
-    objective, penalty, alphas = problem.objective, problem.penalty, batch.alphas
-    noise = objective.noise(batch.coefs, batch.intercepts, batch.terms.norm)
-    pull = batch.pull.take(batch.variables, axis=1)
-    scores = ceiling = bar = None
-    if is_screened:
-        threshold = alphas * penalty.l1_ratio
-        scores = penalty.scores(batch.pull)
-        if noise.max() * penalty.rounding.max() > 1e-3 * tol * threshold[-1]:
-            scores -= noise[:, None] * penalty.rounding
-        inside = scores[:, batch.blocks]
-        scores[:, batch.blocks] = 0
-        worst = scores.max(axis=1)
-        scores[:, batch.blocks] = inside
-        ceiling = np.divide(threshold, worst, np.ones(len(worst)), where=worst > threshold)
-    fit = batch.coefs, pull, batch.loss, batch.pearson, noise
-    found = certify(batch.terms, alphas, *fit, objective.null_loss, ceiling)
-    gaps = found.gap
-    if alphas[0] == 0:
-        # The dual has no room for error here. The largest gradient stands in for the gap.
-        assert scores is not None
-        outside = np.divide(scores, penalty.rounding, np.zeros_like(scores), where=scores > 0)
-        outside[:, batch.blocks] = 0  # Inside, a bound may absorb the gradient.
-        gaps = np.maximum(found.free_pull, outside.max(axis=1)) / (objective.magnitude or 1.0)
-    elif len(penalty.free):
-        gaps = np.where(found.free_pull <= 16 * noise, gaps, 1.0)
-    if is_screened:
-        # A column need not join for a breach like those inside, such as a twin of theirs shares.
-        excused = np.where(gaps <= tol, 4 * found.violation, 0.0) + min(tol / 4, 1e-9)
-        bar = np.where(worst > threshold * (1 + excused), threshold, np.inf)
-    return gaps, scores, bar
+def _plan(problem: Problem, screen: Screen, alphas: Floats, most: int) -> tuple[Floats, Ints]:
+    alphas, blocks = screen.plan(alphas, most)
+    if isinstance(problem.objective, RowsObjective):
+        problem.task.design.require_room(len(blocks), len(problem.objective.view.rows))
+    return alphas, blocks
 
 
-def _violators(batch: Batch, scores: Floats, bar: Floats | None, accepted: int) -> Bools | None:
-    if bar is None or not (bar[accepted:] < np.inf).any():
-        return None
-    violators = (scores[accepted:] > bar[accepted:, None]).any(axis=0)
-    violators[batch.blocks] = False
-    return violators
+def _approach(
+    problem: Problem, alpha: float, solver: General, screen: Screen, previous: Batch | None
+) -> Batch | None:
+    """Descent from far away is slow, and the working set a guess: go there in a few rough steps."""
+    while (stone := screen.stepping_stone(alpha)) is not None:
+        previous = solver.approach(_plan(problem, screen, stone, 1)[1], stone, previous)
+        screen.learn(previous, problem.penalty.scores(previous.pull), 0)
+    return previous

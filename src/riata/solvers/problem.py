@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from riata.designs.columns import SparseColumns
 from riata.designs.scatter import Scatter
 from riata.designs.standardized import Scaling, Standardized, on_all_rows
 from riata.penalties.groups import GroupPenalty
@@ -101,7 +102,7 @@ def from_rows(task: Task) -> Problem:
             response_mean, response = origin[:, 0] + shift, response - origin - shift[:, None]
         family = type(family)(response, family.weights)
     elif has_intercept:
-        intercepts = family.empty_model(offset)
+        intercepts[:] = family.empty_model(offset)
     eta = intercepts[:, None] + (np.zeros(len(rows)) if offset is None else offset)
     loss, residual, _ = family.evaluate(eta[None])
 
@@ -126,11 +127,12 @@ def _with_sparse_gram(problem: Problem) -> Problem:
     assert isinstance(objective, RowsObjective)
     p = objective.p
     columns = objective.view.take(np.arange(p))
-    assert not isinstance(columns.values, np.ndarray)
+    assert isinstance(columns, SparseColumns)
     per_row = np.bincount(columns.values.indices).astype(float)
     entries, is_small = columns.values.nnz, p <= 500
     if not is_small and per_row @ per_row > 16 * entries:
         return problem
+    mean: Floats
     if is_small:
         gram, mean = columns.gram(objective.family.weights), np.zeros(p)
     else:
@@ -154,10 +156,12 @@ def _penalty(task: Task, scaling: Scaling, null_loss: float) -> Penalty:
         np.divide(task.bounds[1], scaling.factor, out=upper, where=usable)
     in_units_of_y = task.family.is_quadratic and task.standardize and null_loss > 0
     ridge = strength / (2 * null_loss / outputs) ** 0.5 if in_units_of_y else strength
-    arrays = [strength, ridge, lower, upper, scaling.norm]
+    norm = scaling.norm
     if outputs > 1:
-        arrays = [np.tile(array, outputs) for array in arrays]
-    penalty = Penalty(*arrays[:2], task.l1_ratio, *arrays[2:], task.bounds is not None)
+        strength, ridge, lower, upper, norm = np.tile(
+            [strength, ridge, lower, upper, norm], outputs
+        )
+    penalty = Penalty(strength, ridge, task.l1_ratio, lower, upper, norm, task.bounds is not None)
     if task.groups is None and not (task.joint and outputs > 1):
         return penalty
     groups = task.groups

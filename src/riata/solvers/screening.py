@@ -10,6 +10,7 @@ from riata.solvers.batch import Batch
 # A block joins when its score is expected to reach this share of the threshold.
 _DENSE_MARGIN, _SPARSE_MARGIN = 0.96, 0.92
 _FURTHER = 0.6  # Sparse columns join this much earlier, if that adds few.
+_STRIDE = 0.4
 _LEAST_ROOM = 64
 
 
@@ -26,6 +27,7 @@ class Screen:
     ) -> None:
         self.penalty, self.entries, self.fingerprint = penalty, entries, fingerprint
         self.entry = penalty.scores(null_pull.reshape(1, -1).copy())[0] / self._threshold
+        self.reached = float(self.entry.max(initial=0))
         self.kept = self.inside = penalty.free
         self.twins = np.zeros(len(self.entry), bool)
         self.urgent = np.empty(0, np.intp)
@@ -73,6 +75,13 @@ class Screen:
             blocks = blocks[(-self.entries[blocks]).argsort(kind="stable")]
         return alphas[:count], blocks
 
+    def stepping_stone(self, alpha: float) -> Floats | None:
+        """An alpha to visit first, if the leap to this one would let in too much at once."""
+        if not 0 < alpha < _STRIDE**2 * self.reached or self.penalty.l1_ratio == 0:
+            return None
+        wanted = np.count_nonzero(self.entry > alpha) - len(self.kept)
+        return np.array([_STRIDE * self.reached]) if wanted > 4 * self.least_room else None
+
     def _without_twins(self, blocks: Ints, fingerprint: Floats) -> Ints:
         """Keep one of each set of equal columns, or descent would spread weight over them all."""
         order = fingerprint[blocks].argsort()
@@ -93,7 +102,7 @@ class Screen:
     ) -> None:
         """Update the forecast from the scores of a batch, of which the first few were accepted."""
         alphas, last = batch.alphas, len(batch.alphas) - 1
-        self.inside = batch.blocks
+        self.inside, self.reached = batch.blocks, float(alphas[last])
         in_use = batch.coefs[min(accepted, last) :].any(axis=0)
         self.kept = self.penalty.blocks_of(batch.variables[in_use])
         if len(self.penalty.free):

@@ -60,7 +60,8 @@ class Solution(NamedTuple):
         entries = slice(self.counts[:start].sum(), self.counts[:stop].sum())
         rows = slice(start, stop)
         head = self.alphas[rows], self.counts[rows], self.indices[entries], self.values[entries]
-        return Solution(*head, *(array[rows] for array in self[4:]))
+        tail = self.intercepts[rows], self.gaps[rows], self.losses[rows], self.sizes[rows]
+        return Solution(*head, *tail)
 
     def compact(self, p: int) -> tuple[Ints, Floats]:
         """The columns that are ever selected, and their (alphas, outputs, columns) coefficients."""
