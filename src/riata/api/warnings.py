@@ -19,7 +19,7 @@ def warn_if_unproven(gaps: Floats, tol: float, stacklevel: int) -> None:
         which = "the fit" if len(gaps) == 1 else f"{unproven} of {len(gaps)} fits"
         warnings.warn(
             f"{which} did not reach tol = {tol:g}: the gap is up to {gaps.max():.2g}, so the "
-            "objective may be that share too high. Raise max_iter, or else use a larger tol or alpha.",
+            "objective may be that share too high. Raise max_iter, or use a larger tol or alpha.",
             ConvergenceWarning,
             stacklevel + 1,
         )

@@ -24,7 +24,7 @@ class Anderson:
     def mix(self, point: Floats, result: Floats) -> Floats:
         """Mixing never brings back what the model has put at zero or on a bound."""
         mixed, terms = result.copy(), self.terms
-        memory = *self.history, self.overlaps, self.steps_taken
+        memory = self.history[0], self.history[1], self.overlaps, self.steps_taken
         _mix(point, self.scale, terms.lower, terms.upper, terms.is_elementwise, *memory, mixed)
         self.steps_taken += 1
         return mixed

@@ -67,7 +67,7 @@ def minimise_groups(
             half = solve_triangular(factor, linear[inside], lower=True, check_finite=False)
             coefs[inside] = solve_triangular(factor, half, "T", lower=True, check_finite=False)
             value = -np.vdot(half, half)
-        pull, value = linear - hessian @ coefs, value + kink**2 @ slack
+        pull, value = linear - hessian @ coefs, value + np.vdot(kink**2, slack)
         is_held = np.where(pull > 0, coefs >= upper[:, None], coefs <= lower[:, None])
         held, pull = squares(is_held * coefs * stiffness[:, None]), pull * ~is_held
         breach = ((squares(pull) + held) / kink**2 - 1) * penalised

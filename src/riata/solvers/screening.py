@@ -45,7 +45,7 @@ class Screen:
 
     def plan(self, alphas: Floats, most: int) -> tuple[Floats, Ints]:
         """The first few of these alphas, and their working set."""
-        count = min(most, np.count_nonzero(alphas >= alphas[0] / 5))
+        count = min(most, int(np.count_nonzero(alphas >= alphas[0] / 5)))
         if most == count == LANES and not len(self.inside):  # Empty lanes cost least at the top.
             count = (len(alphas) - 1) % LANES + 1
         if self.penalty.l1_ratio == 0:
@@ -55,8 +55,7 @@ class Screen:
         room = self.generosity * max(self.least_room, len(self.kept))
         new = np.flatnonzero(outside > alphas[count - 1])
         while count > LANES and len(new) > max(self.least_room, len(self.kept) // 8):
-            count -= LANES
-            count = max(count, LANES)
+            count = max(count - LANES, LANES)
             new = new[outside[new] > alphas[count - 1]]
         reach = alphas[count - 1]
         if self.entries is not None:
@@ -68,7 +67,7 @@ class Screen:
         wanted = np.zeros(len(outside), bool)
         wanted[self.inside[self.entry[self.inside] > reach]] = True
         wanted[new] = wanted[self.kept] = True
-        blocks = np.flatnonzero(wanted)
+        blocks: Ints = np.flatnonzero(wanted)
         if self.fingerprint is not None:
             blocks = self._without_twins(blocks, self.fingerprint)
         if self.entries is not None:  # Loops of equal length, one after another, predict well.
