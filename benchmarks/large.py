@@ -57,9 +57,7 @@ def cluster(folder: Path) -> None:
                 cost = run(job, family, peer=peer)
                 is_stopped = peer and cost["seconds"] >= PEER_LIMIT
                 seconds = f"> {PEER_LIMIT}" if is_stopped else figure(cost["seconds"])
-                rows.append(
-                    [f"{family}, {ROWS[family]:,}", job, seconds, cost["MiB"]]
-                )
+                rows.append([f"{family}, {ROWS[family]:,}", job, seconds, cost["MiB"]])
     header = ["family, rows", "job", "seconds", "client's MiB"]
     print_table("200 columns on two workers", header, rows)
 

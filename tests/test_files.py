@@ -334,6 +334,14 @@ def test_stray_word_in_a_late_block(monkeypatch, word):
         read(f"x,k\n{rows}{word},2\n{rows}")
 
 
+def test_a_number_that_means_a_gap_does_so_however_it_is_stored():
+    stored = io.BytesIO()
+    pl.DataFrame({"a": [-9.0, 0.5, None], "b": [1, -9, 2]}).write_parquet(stored)
+    for data in stored.getvalue(), b"a,b\n-9.0,1\n0.5,-9\n,2\n":
+        frame = read(data, missing_values=["-9", "n/k"]).frame
+        assert frame.rows() == [(None, 1), (0.5, None), (None, 2)]
+
+
 def test_parquet_types():
     frame = pl.DataFrame(
         {

@@ -37,7 +37,7 @@ def write(path, calls, **properties):
         "allele_1": ["A"] * p,
         "allele_2": ["G"] * p,
     }
-    to_bed(path, calls, usual | properties)
+    to_bed(path, np.ascontiguousarray(calls), usual | properties)
     return path
 
 

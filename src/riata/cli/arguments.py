@@ -19,6 +19,7 @@ _FIT_EXAMPLES = """examples:
   riata fit policies.csv --target claims --exposure years
   riata fit trial.csv --target days,relapsed --family cox --keep age,sex
   riata fit economy.csv --target output --time month --horizon 1 --changes
+  riata fit study.bed --phenotypes people.tsv --target height --covariates age,sex --scores s.tsv
   riata fit genes.parquet --target tumour --n-features 10 --json
   riata fit patients.csv --target pressure --relax --stability --intervals
 
@@ -48,14 +49,24 @@ def parse(argv: Sequence[str]) -> Namespace:
             "choose a model by cross-validation, and print it",
             "DATA --target COLUMN",
             _FIT_EXAMPLES,
-            (_fit_basics, _columns, _time, _model, _validation, _trust, _reading, _solver),
+            (
+                _fit_basics,
+                _columns,
+                _time,
+                _genotypes,
+                _model,
+                _validation,
+                _trust,
+                _reading,
+                _solver,
+            ),
         ),
         (
             "predict",
             "apply a saved model to new rows, and write CSV",
             "MODEL DATA",
             _PREDICT_EXAMPLES,
-            (_predict_basics, _reading),
+            (_predict_basics, _people, _reading),
         ),
     ):
         command = commands.add_parser(
@@ -83,7 +94,7 @@ def parse(argv: Sequence[str]) -> Namespace:
 
 def _fit_basics(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", metavar="DATA", help="CSV, Excel, Parquet, svmlight, npy or npz; - is stdin")
+    add("data", metavar="DATA", help="CSV, Excel, Parquet, svmlight, npy, npz or bed; - is stdin")
     add("--target", **_LIST, help="what to predict; text means classes; for cox, TIME,EVENT")
     add(
         "--family",
@@ -113,7 +124,7 @@ def _predict_basics(parser: ArgumentParser) -> None:
 def _columns(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("columns").add_argument
     add("--drop", **_LIST, help="leave out")
-    add("--keep", **_LIST, help="always keep in the model, unpenalised")
+    add("--keep", "--covariates", **_LIST, help="always keep in the model, unpenalised")
     add("--categorical", **_LIST, help="read as categories, whatever they look like")
     add("--numeric", **_LIST, help="read as numbers")
     one = partial(add, metavar="COLUMN")
@@ -128,6 +139,18 @@ def _time(parser: ArgumentParser) -> None:
     add("--time", metavar="COLUMN", help="order the rows, fold forwards, and carry gaps forward")
     add("--horizon", type=values.whole(1), metavar="H", help="forecast the target H rows ahead")
     add("--changes", action="store_true", help="forecast its change, from the columns' changes")
+
+
+def _people(parser: ArgumentParser) -> Any:
+    add = parser.add_argument_group("genotypes (where DATA is a PLINK .bed file)").add_argument
+    add("--phenotypes", metavar="FILE", help="a table of the people's targets and covariates")
+    add("--id", metavar="COLUMN", help="its column of ids (default: IID, with FID if it has one)")
+    return add
+
+
+def _genotypes(parser: ArgumentParser) -> None:
+    add = _people(parser)
+    add("--scores", metavar="FILE", help="write the variants' effects, for plink --score")
 
 
 def _model(parser: ArgumentParser) -> None:

@@ -5,8 +5,10 @@ from argparse import Namespace
 from functools import partial
 from typing import NamedTuple
 
+from riata.api.genotypes import score_file
 from riata.cli.checks import check_selection, diagnose, require_independent_rows
 from riata.cli.findings import on_emptiness, on_overlap, on_test, on_time
+from riata.cli.genotypes import inputs_of, is_bed, read_study, read_test_study
 from riata.cli.giveaways import on_giveaways
 from riata.cli.messages import tell, warnings_into
 from riata.cli.model import choose_model, fit_options, labelled, lead_up, with_context
@@ -34,7 +36,8 @@ class _Job(NamedTuple):
 
 
 def run(args: Namespace) -> None:
-    check_outputs({"--model": args.model, "--report": args.report}, [args.data, args.test])
+    outputs = {"--model": args.model, "--report": args.report, "--scores": args.scores}
+    check_outputs(outputs, inputs_of(args, args.data, args.test))
     require_independent_rows(args)
     notices: list[str] = []
     with warnings_into(notices):
@@ -77,24 +80,30 @@ def run(args: Namespace) -> None:
         from riata.display.report import render_report
 
         page = render_report(cv, story)
+    scores = score_file(cv.best, training.X) if args.scores else ""
     if args.model:
         cv.best.save(args.model)
     if args.report:
         write_atomically(args.report, page)
+    if args.scores:
+        write_atomically(args.scores, scores)
     tell(story.notices)
     tell(story.findings if args.json else (), "warning")
     print(result, flush=True)
-    tell(filter(None, [args.model, args.report]), "wrote")
+    tell(filter(None, outputs.values()), "wrote")
 
 
 def _prepare(args: Namespace, notices: list[str]) -> _Job:
-    sheet, roles = read_training(args, notices)
+    read, read_like = (
+        (read_study, read_test_study) if is_bed(args.data) else (read_training, read_test)
+    )
+    sheet, roles = read(args, notices)
     family = choose_family(sheet, args, notices)
     notices += roles.in_words()
     training, test, findings = sample_of(sheet, roles, family, notices), None, []
     dropped = len(sheet.rows) - len(training.y)
     if args.test:
-        test_sheet, own = read_test(args, sheet, roles, notices), list[str]()
+        test_sheet, own = read_like(args, sheet, roles, notices), list[str]()
         test = sample_of(test_sheet, roles, family, own)
         notices += [f"In the test file: {notice}" for notice in own]
         findings = on_overlap(sheet, test_sheet, roles)

@@ -11,6 +11,7 @@ from riata.cli.model import anchors, row_options
 from riata.cli.roles import Roles
 from riata.cli.sample import Sample
 from riata.display.effects import effects_of
+from riata.tables.genotypes import Genotypes
 
 # The share of the deviance that counts as nearly all. Counts and classes keep some noise at best.
 _NEARLY_ALL = {"gaussian": 0.99}
@@ -23,6 +24,8 @@ _ROWS_A_FEATURE = 10  # With fewer, a column of many categories could explain an
 def on_giveaways(cv: CrossValidation, sample: Sample, roles: Roles) -> list[str]:
     """Refit on the leading columns alone, with next to no penalty."""
     context, path = cv.best.context, cv.path.solution
+    if isinstance(sample.X, Genotypes):  # A variant that determines a trait is a finding, no leak.
+        return []
     if not len(cv.best.support) or _explained(path.losses[-1], context.null_loss) < _WORTH_A_LOOK:
         return []
     names = sample.X.columns if isinstance(sample.X, pl.DataFrame) else roles.features

@@ -29,8 +29,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"{place}{error.strerror or error}")
     except ValueError as error:
         return _fail(in_flags(str(error)))
-    except MemoryError:
-        return _fail("There is not enough memory. Try fewer rows or columns, or --max-features.")
+    except MemoryError as error:
+        reason = f": {error}" if str(error) else ""
+        return _fail(
+            f"There is not enough memory{reason}. Try fewer rows or columns, or --max-features."
+        )
     except KeyboardInterrupt:
         return INTERRUPTED
     return 0

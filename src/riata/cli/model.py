@@ -16,6 +16,7 @@ from riata.cli.sample import Sample
 from riata.cli.series import CHANGE
 from riata.cli.splits import folds_of
 from riata.solvers.solution import Solution
+from riata.tables.genotypes import Genotypes
 from riata.tables.model import Context, Encoding, Source
 from riata.tables.names import fold_name, resolve_names
 
@@ -44,7 +45,11 @@ def choose_model(sample: Sample, options: dict[str, Any], args: Namespace) -> Cr
 def labelled(context: Context, sample: Sample, roles: Roles) -> Context:
     """With the names that the file has, and what `riata predict` must repeat."""
     context = replace(context, targets=tuple(roles.targets), workflow=roles.workflow.stored())
-    return context if isinstance(sample.X, pl.DataFrame) else _named(context, roles.features)
+    return (
+        context
+        if isinstance(sample.X, pl.DataFrame | Genotypes)
+        else _named(context, roles.features)
+    )
 
 
 def with_context(cv: CrossValidation, context: Context) -> CrossValidation:
@@ -94,8 +99,8 @@ def _given(args: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _per_column(sample: Sample, roles: Roles, family: str, args: Namespace) -> dict[str, Any]:
-    is_frame = isinstance(sample.X, pl.DataFrame)
-    names = sample.X.columns if is_frame else roles.features
+    is_frame = isinstance(sample.X, pl.DataFrame | Genotypes)
+    names = sample.X.columns if isinstance(sample.X, pl.DataFrame) else roles.features
     renamed = {
         fold_name(old): new
         for old, new in zip(roles.features, names, strict=True)
@@ -117,6 +122,8 @@ def _per_column(sample: Sample, roles: Roles, family: str, args: Namespace) -> d
         options["penalty_factor"] = by_column(factors, 1.0)
     limits = dict(args.bounds)
     everywhere = limits.pop("", None)
+    if isinstance(sample.X, Genotypes) and limits and everywhere:
+        names = [*sample.X.variants["name"], *names]
     if limits:
         limits = (dict.fromkeys(names, everywhere) if everywhere else {}) | limits
         pairs = by_column(limits, (-np.inf, np.inf))

@@ -1,6 +1,7 @@
 """`riata predict`: one row of CSV for each row of a file, in the same order."""
 
 from argparse import Namespace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ from riata.api.loading import load
 from riata.api.prediction import from_link
 from riata.api.results import Fit, survival_at
 from riata.cli.csv_output import write_csv
+from riata.cli.genotypes import inputs_of, is_bed, read_new_people
 from riata.cli.lists import sparing_commas
 from riata.cli.messages import tell, warnings_into
 from riata.cli.narrowing import narrowed
@@ -21,13 +23,13 @@ from riata.runtime.arrays import Floats
 
 def run(args: Namespace) -> None:
     path = None if args.out == "-" else args.out
-    check_outputs({"--out": path}, [args.model, args.data])
+    check_outputs({"--out": path}, [args.model, *inputs_of(args, args.data)])
     saved = load(args.model)
     model, workflow, notices = narrowed(saved), _workflow(saved, args), list[str]()
     with warnings_into(notices):
+        read = read_new_people if is_bed(args.data) else partial(read_new_rows, saved)
         rows = sparing_commas(
-            args.data,
-            lambda names: read_new_rows(saved, model, workflow, names(args.copy), args, notices),
+            args.data, lambda names: read(model, workflow, names(args.copy), args, notices)
         )
         link = _link(model, rows)
     predictions = _predictions(model, link, args)

@@ -238,11 +238,31 @@ class _Moments(NamedTuple):
 def _scatter(sets: list[Ints], weights: Floats | None, response: Floats, block: Design) -> Scatter:
     """A set with no rows here has no weight."""
     present = np.flatnonzero([len(rows) for rows in sets])
-    found = block.scatter([sets[at] for at in present], weights, response)
+    if isinstance(block, SparseDesign):
+        each = [_sparse_scatter(block, sets[at], weights, response) for at in present]
+        found = Scatter(*map(np.array, zip(*each, strict=True)))
+    else:
+        found = block.scatter([sets[at] for at in present], weights, response)
     scatter = Scatter(*(np.zeros((len(sets), *field.shape[1:])) for field in found))
     for field, values in zip(scatter, found, strict=True):
         field[present] = values
     return scatter
+
+
+def _sparse_scatter(
+    block: SparseDesign, rows: Ints, weights: Floats | None, response: Floats
+) -> tuple[float, Floats, Floats]:
+    """The weight, means and products of some rows, which are never made dense."""
+    (n, p), weights = block.shape, np.ones(len(rows)) if weights is None else weights[rows]
+    shares, origin = weights / weights.sum(), response[:, rows[0]]
+    mean, variance, _ = block.moments(on_all_rows(shares[None], rows, n)[0], np.empty((0, n)))
+    columns = block.take(np.arange(p), rows, mean, 1.0 * (variance != 0))
+    centred = response[:, rows] - origin[:, None]
+    shift = centred @ shares
+    centred -= shift[:, None]
+    cross, own = columns.correlate(centred * weights), centred * weights @ centred.T
+    products = np.block([[columns.gram(weights), cross.T], [cross, own]])
+    return weights.sum(), np.append(mean, origin + shift), products
 
 
 @np.errstate(invalid="ignore", over="ignore")

@@ -67,7 +67,12 @@ def assemble(
         raise ValueError(f"{problems[first]}{also}")
 
     named, explained = set(request.named), set(remarks.get(_UNUSED_DATES, ()))
+    # A number that stands for a gap does so however it is written or stored: -9, -9.0 or -9e0.
+    codes = pl.Series(request.missing_values, dtype=pl.String).cast(pl.Float64, strict=False)
+    gaps = codes.drop_nulls().to_list()
     for name, column in list(columns.items()):
+        if gaps and column.dtype.is_numeric():
+            columns[name] = column = column.set(column.cast(pl.Float64).is_in(gaps), None)
         if column.null_count() == len(rows) and name not in named:
             del columns[name]
             if name not in explained:
