@@ -99,7 +99,9 @@ def findings(sample: Sample, found: np.ndarray, promise: float | None = MISS) ->
 
 def naive(sample: Sample) -> Iterator[Count]:
     """Least squares on what the cross-validated Lasso selects, as if nothing had been selected."""
-    support = riata.cross_validate(sample.X, sample.y, rule="min", **sample.options).best.support
+    support = riata.cross_validate(
+        *sample[:2], rule="min", max_features=len(sample.y) - 2, **sample.options
+    ).best.support
     columns = sample.X[:, support] - sample.X[:, support].mean(0)
     inverse, left = np.linalg.inv(columns.T @ columns), len(columns) - len(support) - 1
     estimate = inverse @ columns.T @ sample.y
