@@ -22,13 +22,13 @@ from riata.api.warnings import warn_if_unproven
 from riata.display.inference import describe_inference, summarise_inference
 from riata.display.text import Summary
 from riata.inference.estimates import ADJUSTMENTS, Estimates, adjusted
-from riata.inference.pilot import estimate_noise, fit_pilot, usable_columns
+from riata.inference.pilot import LARGEST_REFIT, estimate_noise, fit_pilot, usable_columns
 from riata.inference.polyhedral import truncate
 from riata.inference.splitting import Split, join_splits, split_once
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.progress import Progress
-from riata.runtime.threads import parallel_map
 from riata.selection.refit import PRIOR_SPREAD, refit
+from riata.selection.spread import map_fits
 from riata.solvers.batch import Method
 from riata.solvers.path import solve_path
 from riata.solvers.problem import Problem, from_rows, set_up
@@ -166,9 +166,8 @@ def selective_inference(
             progress.advance(1)
             return made
 
-        made = parallel_map(
-            split, [np.random.default_rng(it) for it in rng.integers(2**63, size=splits)]
-        )
+        streams = [np.random.default_rng(it) for it in rng.integers(2**63, size=splits)]
+        made = map_fits(split, streams, task.design, min(task.design.shape[0] // 4, LARGEST_REFIT))
     pilots, pivots = [it.pilot.solution for it in made], [it.pivots for it in made]
     warn_if_unproven(np.concatenate([it.gaps for it in pilots]), request.limits.tol, 2)
     return Inference(

@@ -75,13 +75,13 @@ def _on_irrepresentability(context: Context, found: Findings) -> str:
     if found.rival is None or found.irrepresentable < 1 - 1e-9:
         return (
             f"The irrepresentable condition holds ({value} < 1), so if these are the true features "
-            "and signs, more rows will let the Lasso find exactly them: keep the plain Lasso."
+            "and signs, more rows will let this penalty find exactly them: keep it."
         )
+    remedy = "" if context.adaptive else "select with the adaptive Lasso, or "
     return (
         f"The irrepresentable condition fails ({value}, not below 1, at "
         f"{_quoted(context, found.rival)}), so if these are the true features, no number of rows "
-        "will let the Lasso find exactly them: select with the adaptive Lasso, or test with "
-        "debiased_lasso."
+        f"will let this penalty find exactly them: {remedy}test with debiased_lasso."
     )
 
 
@@ -91,6 +91,8 @@ def _on_eigenvalue(found: Findings, variance: float) -> str:
         f"The restricted eigenvalue has the lower bound {number(lower, 3)} and the upper bound "
         f"{number(upper, 3)}"
     )
+    if lower == upper:
+        bounds = f"The restricted eigenvalue is {number(lower, 3)}, where its two bounds meet"
     if upper < _WEAK * variance:
         return (
             f"{bounds}, so quite different coefficients predict almost the same: use the "

@@ -30,7 +30,7 @@ def plot_stability(ax: Axes | None, result: Stable, top: int | None) -> Axes:
     _draw(ax, frequency, ends, np.isin(shown, result.support))
     label = f"threshold: at most {number(result.bound, 3)} false expected"
     line = ax.axvline(result.threshold, color=ORANGE, linestyle="--", label=label)
-    ax.legend(handles=[line], loc="lower right", fontsize="small", framealpha=0.95)
+    ax.legend(handles=[line], loc="lower right", bbox_to_anchor=(1, 1), fontsize="small")
     ax.set_xlim(0, 1.02)
     ax.set_xlabel(f"share of {2 * result.pairs:,} half-samples that select the feature")
     return ax

@@ -7,9 +7,9 @@ import numpy as np
 
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.progress import Progress
-from riata.runtime.threads import parallel_map
 from riata.selection.halves import only
 from riata.selection.lockstep import Lockstep
+from riata.selection.spread import map_fits
 from riata.solvers.batch import Limits
 from riata.solvers.grid import top_alpha
 from riata.solvers.path import solve_path
@@ -88,7 +88,7 @@ def count_selections(
     lockstep = Lockstep.of(task, size) if limits.method.name == "auto" else None
     length = 1 if lockstep is None else _BATCH
     batches = [halves[start : start + length] for start in range(0, len(halves), length)]
-    chosen, gaps = zip(*chain(*parallel_map(select_all, batches)), strict=True)
+    chosen, gaps = zip(*chain(*map_fits(select_all, batches, task.design, widest)), strict=True)
     frequency = (np.bincount(np.concatenate(chosen), minlength=total + 1) / len(halves))[label]
     frequency[candidates.kept] = 1
     return frequency, np.array(gaps)
