@@ -179,6 +179,16 @@ def test_one_cyclic_epoch_is_the_textbook_sweep():
     assert_allclose(fit.coef * X.std(axis=0), coef)
 
 
+@pytest.mark.parametrize(("solver", "l1_ratio"), [("cyclic", 1), ("cyclic", 0.5), ("ista", 1)])
+def test_a_strong_common_factor_does_not_exhaust_the_epochs(solver, l1_ratio):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((400, 100)) + 5 * rng.standard_normal((400, 1))
+    y = X[:, :10] @ rng.standard_normal(10) + rng.standard_normal(400)
+    path = riata.fit_path(X, y, 8, solver=solver, l1_ratio=l1_ratio)
+    assert_optimal(path, X, y, l1_ratio=l1_ratio)
+    assert path.n_iter < 20_000
+
+
 def test_momentum_pays():
     X, y = simulate(60, 40)
     ista, fista = (riata.fit(X, y, 0.01, solver=name).n_iter for name in ("ista", "fista"))

@@ -29,9 +29,9 @@ from riata.solvers.unpenalised import Iterate, settle
 _LARGEST_GRAM = 5000
 _SMALL_GRAM = 512  # Up to this, a column at rest costs less than choosing a working set.
 _LARGEST_CROSSOVER = 2000
-_SLOW = (
-    100  # This many epochs, and one more for each coefficient, mark a problem as ill-conditioned.
-)
+# This many epochs, and one more for each coefficient, mark a problem as ill-conditioned.
+_SLOW = 100
+_CRAWL = 1000  # After this many at one alpha, the method is not left to finish alone.
 _STEPS_A_CHECK = 4
 
 
@@ -76,7 +76,7 @@ class _Named(ABC):
         if isinstance(self.objective, GramObjective) and self.objective.p <= _SMALL_GRAM:
             self.screens &= self.objective.is_sparse
         self.rank = len(problem.task.weighted_rows()) - problem.task.fit_intercept
-        self.is_slow = False
+        self.is_slow, self.patience = False, _CRAWL
 
     @abstractmethod
     def _improve(
@@ -119,6 +119,7 @@ class _Named(ABC):
         spent, is_stalled = 0, False
         # A look at all the columns is worth a few times its cost in epochs on these.
         review = _SLOW + 4 * self.objective.p // max(len(work.variables), 1)
+        patience = self.patience if self.method.epochs is None else self.limits.max_iter
         self._record(work, alpha, current)
         while True:
             current = start = self._settle(work, current)
@@ -129,7 +130,13 @@ class _Named(ABC):
                 if self._lacks_columns(work, alpha, current):
                     return current, True  # The path rejects this, and widens the working set.
                 review *= 2
-            allowed = self.limits.max_iter - spent
+            if spent >= patience:
+                if (exact := self._cross_over(work, alpha, current)) is not current:
+                    self.is_slow = True
+                    self.patience = _SLOW + int(np.count_nonzero(exact.coefs)) // 4
+                    return exact, True
+                patience *= 2
+            allowed = min(self.limits.max_iter, patience) - spent
             allowed = min(allowed, review - spent) if self.screens else allowed
             before, is_stalled = spent, True
             for current, epochs in self._improve(work, alpha, start, allowed):
@@ -141,7 +148,7 @@ class _Named(ABC):
                     break
         size = int(np.count_nonzero(current.coefs))
         self.is_slow |= spent > _SLOW + size
-        if self.is_slow or (is_done and size > self.rank):
+        if self.problem.penalty.l1_ratio == 1 and (self.is_slow or (is_done and size > self.rank)):
             current = self._cross_over(work, alpha, current)
         return current, is_done or self._certify(work, alpha, current).gap[0] <= self.limits.tol
 
@@ -157,10 +164,11 @@ class _Named(ABC):
         """Solve exactly among the variables that have been found, if that reaches `tol`.
 
         Where columns are nearly or wholly dependent, a small gap leaves the support in doubt: an
-        iterate spreads weight over neighbours that the solution does not use.
+        iterate spreads weight over neighbours that the solution does not use. Where they share a
+        strong factor, the support is found thousands of epochs before the coefficients are.
         """
         (coefs, intercepts, point), penalty = current, self.problem.penalty
-        if self.method.epochs is not None or penalty.l1_ratio < 1 or not work.terms.is_elementwise:
+        if self.method.epochs is not None or not work.terms.is_elementwise:
             return current
         near = np.flatnonzero((coefs != 0) | (np.abs(point.pull) >= 0.999 * alpha * work.terms.l1))
         if not 0 < len(near) <= _LARGEST_CROSSOVER:
