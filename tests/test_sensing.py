@@ -175,6 +175,19 @@ def test_unreachable_measurements_are_refused(form, share):
         riata.basis_pursuit(form(A), b, share * least)
 
 
+@pytest.mark.filterwarnings("ignore:the products with A are too coarse")
+def test_a_single_precision_operator_stops_at_its_own_rounding():
+    def single(transform):
+        return lambda x, norm: transform(x.astype(np.float32), norm=norm)
+
+    rng = np.random.default_rng(0)
+    A = sampled(single(fft.dct), single(fft.idct), 4096, rng.choice(4096, 512, replace=False))
+    signal = sparse_signal(rng, 4096, 50)
+    fit = riata.basis_pursuit(A, A @ signal, max_iter=1000)
+    assert_allclose(fit.coef, signal, atol=1e-5)
+    assert len(fit.support) < 100
+
+
 def test_stopping_early_warns():
     A, b = simulate(20, 50)
     with pytest.warns(riata.ConvergenceWarning, match="above noise"):
@@ -187,6 +200,8 @@ def test_stopping_early_warns():
         (np.eye(2), [1, 2, 3], 0, "A's 2 rows"),
         (np.eye(2), [1, np.nan], 0, "b is NaN or infinite in row 1"),
         ([[1, 2], [np.inf, 1j]], [1, 2], 0, "A is NaN or infinite in row 1, column 0"),
+        (np.eye(2), [1e-200, 0], 0, "change its units"),
+        (np.eye(2), [1e200, 0], 0, "change its units"),
         (np.eye(2), [1, 2], -1, "noise must be"),
         (np.ones((2, 0)), [1, 2], 0, "rows and columns"),
         (np.zeros((2, 2)), [1, 2], 0, "no x has"),

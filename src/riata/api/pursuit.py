@@ -27,6 +27,7 @@ from riata.solvers.solution import Solution
 from riata.tables.model import Context
 
 _LARGEST_EXACT = 2000  # The shorter side of a real matrix up to which LARS is used.
+_EXTREME = 1e140
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,6 +98,8 @@ def basis_pursuit(
     if b.shape not in ((n,), (n, 1)):
         raise ValueError(f"b must have one entry for each of A's {n} rows, not shape {b.shape}")
     require("b", np.isfinite(b.ravel()), "is NaN or infinite")
+    if (size := float(np.abs(b).max())) and not 1 / _EXTREME < size < _EXTREME:
+        raise ValueError(f"b's largest entry, {size:.3g}, cannot be squared: change its units")
     is_complex = "c" in (b.dtype.kind, np.dtype(matrix.dtype).kind)
     data_type, signal_type = (
         complex if is_it else float for is_it in (is_complex, is_complex > real)
@@ -109,14 +112,15 @@ def basis_pursuit(
     )
     limits, allowed = Limits(tol, max_iter, method=Method()), allowed_residual(system.b, noise, tol)
     with thread_budget(n_jobs), np.errstate(invalid="ignore"):
-        if not np.isfinite(system.forward(np.ones(p * system.width))).all():
+        if not np.isfinite(sums := _apply(matrix, np.ones(p, signal_type))).all():
             raise ValueError(f"A {_where_unusable(matrix)}")
+        epsilon = float(np.finfo(np.result_type(sums, 1.0)).eps)
         if is_operator(matrix):
             require_adjoint("A", system.forward, system.adjoint, p * system.width)
         if np.linalg.norm(system.b) <= allowed:
             found = Recovered(np.zeros(p * system.width), system.b, 0.0)
         elif is_complex or is_operator(matrix) or min(n, p) > _LARGEST_EXACT:
-            found = pursue(system, noise, limits)
+            found = pursue(system, noise, limits, epsilon)
         else:
             found = _by_lars(matrix, system, noise, limits)
         alpha = system.sizes(system.adjoint(found.residual)).max() / n if noise else 0.0
@@ -124,8 +128,17 @@ def basis_pursuit(
     x, length = found.x.view(signal_type), float(np.linalg.norm(found.residual))
     spent, support = np.abs(x).sum(), np.flatnonzero(x)
     gaps = np.array([max(1 - found.lower_bound / spent, 0.0) if spent else 0.0])
-    if length > allowed * (1 + 1e-9):
+    is_outside = length > allowed * (1 + 1e-9)
+    if is_outside:
         gaps[0] = max(gaps[0], (length - noise) / np.linalg.norm(system.b))
+    if found.is_at_rounding:
+        warnings.warn(
+            f"the products with A are too coarse to reach tol = {tol:g}: the gap is {gaps[0]:.2g} "
+            f"and the residual's norm {length:.3g}. Raise tol, or have an operator work in float64.",
+            ConvergenceWarning,
+            2,
+        )
+    elif is_outside:
         warnings.warn(
             f"the residual's norm is {length:.6g}, above noise = {noise:.6g}. Raise max_iter, or "
             "else noise or tol.",

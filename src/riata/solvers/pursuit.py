@@ -23,6 +23,7 @@ _FIRST_LONGEST = 1000  # Nor does a round take more steps than this and all befo
 _SHRINK = 3.0
 _PATIENCE = 12  # Steps in a round beyond which a smaller mu would cost more than it gains.
 _UNREACHABLE = 1e-9
+_ROUNDINGS = 4  # Steps that are within a few rounding errors would only spread those over x.
 
 
 class System(NamedTuple):
@@ -46,6 +47,7 @@ class Recovered(NamedTuple):
     x: Floats
     residual: Floats
     lower_bound: float
+    is_at_rounding: bool = False  # The products' own errors kept it from `tol`.
 
 
 class InfeasibleError(ValueError):
@@ -94,8 +96,8 @@ class _Distance(NamedTuple):
         return self.outside(residual) * pull if self.radius else pull
 
 
-def pursue(system: System, noise: float, limits: Limits) -> Recovered:
-    """For a b that is longer than `noise`."""
+def pursue(system: System, noise: float, limits: Limits, epsilon: float) -> Recovered:
+    """For a b that is longer than `noise`. `epsilon` is the precision of the products."""
     b, top = system.b, system.adjoint(system.b)
     allowed, size = allowed_residual(b, noise, limits.tol), len(top)
     if not top.any():
@@ -109,12 +111,15 @@ def pursue(system: System, noise: float, limits: Limits) -> Recovered:
     x: Floats = np.zeros(size)
     shift: Floats = np.zeros(len(b))
     bound, error, roughness, budget = 0.0, np.inf, _ROUGHEST, limits.max_iter
+    rounding, is_stuck = _ROUNDINGS * epsilon * float(np.linalg.norm(b)), False
     while True:
         loss = _Distance(system, b + shift, radius)
         probe, steps, previous = loss.at(x), 0, error
         for steps, probe in enumerate(fista.iterates(loss, mu, probe), 1):  # noqa: B020
             error = float(np.linalg.norm(loss.excess(probe.detail.vector) - shift))
-            is_enough = fista.force <= roughness * fista.stiffness**0.5 * error
+            own_error = fista.force / fista.stiffness**0.5
+            is_stuck = max(own_error, error) <= rounding
+            is_enough = is_stuck or own_error <= roughness * error
             if is_enough or steps == min(budget, _FIRST_LONGEST + limits.max_iter - budget):
                 break
         budget -= max(steps, 1)
@@ -125,6 +130,8 @@ def pursue(system: System, noise: float, limits: Limits) -> Recovered:
         spent, length = system.sizes(x).sum(), np.linalg.norm(residual)
         if budget <= 0 or (length <= allowed and spent - bound <= limits.tol * spent):
             return Recovered(x, residual, bound)
+        if is_stuck:
+            return Recovered(x, residual, bound, is_at_rounding=True)
         pulled = np.linalg.norm(shift)
         if length > allowed and np.linalg.norm(probe.pull) < _UNREACHABLE * gain * pulled:
             raise InfeasibleError(float(length), noise)
