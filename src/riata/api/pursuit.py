@@ -134,7 +134,7 @@ def basis_pursuit(
     if found.is_at_rounding:
         warnings.warn(
             f"the products with A are too coarse to reach tol = {tol:g}: the gap is {gaps[0]:.2g} "
-            f"and the residual's norm {length:.3g}. Raise tol, or have an operator work in float64.",
+            f"and the residual's norm {length:.3g}. Raise tol, or use a float64 operator.",
             ConvergenceWarning,
             2,
         )
