@@ -6,16 +6,17 @@ from riata.penalties.penalty import Penalty, Terms
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.lanes import LANES
 from riata.solvers.batch import Batch, Limits
+from riata.solvers.model import is_always_exact
 from riata.solvers.newton import Newton
-from riata.solvers.objectives import Objective, Restriction
+from riata.solvers.objectives import Objective, Restriction, RowsObjective
 from riata.solvers.unpenalised import MOST_UNPENALISED, Iterate
 
+_FEW_ROWS = 500
 _ROUGH = 0.1  # The gap at an alpha that is only on the way.
 
 
 class General:
     screens = True
-    most_alphas = LANES
 
     def __init__(
         self, objective: Objective, null_intercepts: Floats, penalty: Penalty, limits: Limits
@@ -24,6 +25,9 @@ class General:
         self.newton = Newton(objective, penalty.l1_ratio, limits)
         rough = limits._replace(tol=max(limits.tol, _ROUGH), max_iter=min(limits.max_iter, 200))
         self.scout = Newton(objective, penalty.l1_ratio, rough)
+        # On few rows a Newton step is mostly Python's overhead, which more alphas can share.
+        is_light = isinstance(objective, RowsObjective) and len(objective.view.rows) <= _FEW_ROWS
+        self.most_alphas = 2 * LANES if is_light else LANES
         self.restricted: tuple[Ints, Restriction] | None = None
 
     def can_solve(self, blocks: Ints, alphas: Floats) -> bool:
@@ -43,6 +47,8 @@ class General:
             self.restricted = self.newton.model = self.scout.model = None
             self.restricted = variables, self.objective.restrict(variables)
         local = self.restricted[1]
+        if not is_always_exact(terms):  # Descent has a lane for each alpha.
+            alphas, self.most_alphas = alphas[:LANES], LANES
         free = np.flatnonzero(terms.per_variable((terms.l1 + terms.l2) * alphas[0] == 0))
         if len(free) > MOST_UNPENALISED:
             raise ValueError(

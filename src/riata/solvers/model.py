@@ -19,6 +19,10 @@ _LARGEST_EXACT = 5000
 _SINGLE_RANGE = 1e6  # Products of a few numbers within this factor of 1 stay inside float32.
 
 
+def is_always_exact(terms: Terms) -> bool:
+    return terms.is_elementwise and len(terms.norm) <= _ALWAYS_EXACT
+
+
 class Experience:
     """What the models of one path learn of its data."""
 
@@ -67,7 +71,7 @@ class Model:
     def _prepare(self, start: Floats) -> None:
         terms, size, is_hard = self.terms, len(self.layout), self.experience.is_ill_conditioned
         self.descent: Descent | None = None
-        if size <= (_LARGEST_EXACT if is_hard else _ALWAYS_EXACT if terms.is_elementwise else 0):
+        if is_always_exact(terms) or (is_hard and size <= _LARGEST_EXACT):
             self.hessian, self.profile = self.local.dense_hessian(self.eta, self.layout[:, 0])
             self.active = ActiveSet(start, size) if terms.is_elementwise else None
             return
