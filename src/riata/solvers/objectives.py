@@ -299,7 +299,8 @@ class RowsRestriction(Restriction):
     def _gram_is_cheaper(self, size: int, is_coupled: bool) -> bool:
         """Nanoseconds for the sweeps of a typical batch, and for forming the matrix."""
         n, sweeps = len(self.objective.view.rows), 60
-        entries = self.columns.values.size * len(self.slot) / len(self.column)
+        each = self.columns.values.size / len(self.column) if self.objective.is_sparse else n
+        entries = each * len(self.slot)
         by_rows = sweeps * entries * (4 if is_coupled else 1)
         if self.objective.is_sparse:
             forming = 5 * entries**2 / n + is_coupled * size * n * (10 + size / 70)

@@ -15,10 +15,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from riata.tables.files.columns import MISSING, assemble, number_column
-from riata.tables.files.layout import Block, Row, count_footer, ends_with_sums
+from riata.tables.files.columns import MISSING, MISSING_NUMBER, assemble, number_column
+from riata.tables.files.layout import NUMBER, Block, Row, count_footer, ends_with_sums
 from riata.tables.files.numbers import LARGEST_EXACT, find_decimal
 from riata.tables.files.table import Request, Table
+from riata.tables.names import list_names
 
 FLOAT = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
@@ -42,6 +43,8 @@ def read_grid(
     decimal = request.decimal or find_decimal(sample) or usual_decimal
 
     keep = request.kept(names)
+    if request.only_wanted:
+        _refuse_units(head, keep, request, row_word)
     as_text = set(request.text_columns)
     # An array grows in place, where joining pieces would need the memory twice.
     numbers = {j: array("d") for j in keep if names[j] not in as_text}
@@ -96,6 +99,27 @@ def read_grid(
             f"Skipped the totals or notes from {row_word} {skipped[0]} on. --footer 0 keeps them."
         )
     return table
+
+
+def _refuse_units(head: Sequence[Row], keep: list[int], request: Request, row_word: str) -> None:
+    """A row of units shows as words over numbers, perhaps only in columns that are not read."""
+    if len(head) < 2 or any(map(NUMBER.fullmatch, head[0].cells)):
+        return
+    first, *below = head
+    gaps = {word.lower() for word in (*MISSING, *MISSING_NUMBER, *request.missing_values)}
+    filled = {j for j, cell in enumerate(first.cells) if cell.strip().lower() not in gaps}
+
+    def is_over_numbers(j: int) -> bool:
+        cells = [row.cells[j] for row in below if j < len(row.cells) and row.cells[j].strip()]
+        return bool(cells) and all(map(NUMBER.fullmatch, cells))
+
+    units = [first.cells[j] for j in sorted(filled) if is_over_numbers(j)]
+    # One word, beside values that are read, may only stand for an unknown target.
+    if len(units) > (not filled.isdisjoint(keep)):
+        raise ValueError(
+            f"{row_word.capitalize()} {first.line} has {list_names(units)} above numbers. If this "
+            f"{row_word} holds units or more names, delete it."
+        )
 
 
 def _starts_with_fractions(head: Sequence[Row], j: int) -> bool:

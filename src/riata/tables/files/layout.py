@@ -107,7 +107,9 @@ def count_footer(last: Block, request: Request) -> int:
         if TOTAL.fullmatch(label):
             # A label that is used further up is a level of its column.
             above = last.cells.to_series(j).head(i).str.strip_chars().str.to_lowercase()
-            is_footer = not (above == label).any()
+            # Among a few rows to predict, a rating such as "Average" may well occur only once.
+            may_be_level = request.only_wanted and label in ("average", "mean")
+            is_footer = not (may_be_level or (above == label).any())
         else:
             alone = len(cells) > 1 and not any(cells[1:])
             set_apart = last.lines[i] > last.lines[i - 1] + 1 and not re.match(r"[-\d]", label)
