@@ -288,6 +288,7 @@ def test_rare_classes(family, storage):
     with pytest.warns(riata.SelectionWarning, match="class 'rare'"):
         cv = riata.cross_validate(storage(X), y, alphas=ALPHAS, family=family)
     assert np.isfinite([cv.mean, cv.se]).all()
+    assert np.isnan(cv.predictions).reshape(60, -1).any(axis=1).nonzero()[0].tolist() == [3]
 
 
 @pytest.mark.parametrize(

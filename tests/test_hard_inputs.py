@@ -439,3 +439,33 @@ def test_elastic_net_on_prices(storage):
     assert_allclose(dollars.coef / 1e5, units.coef, atol=1e-6)
     assert dollars.deviance_ratio > 0.3
     assert Objective(X, 1e5 * y, l1_ratio=0.5).violation(dollars) < 1e-3
+
+
+def test_descent_on_dependent_columns_selects_fewer_than_there_are_rows():
+    rng = np.random.default_rng(0)
+    X = 1.0 * (rng.random((200, 2000)) < 0.01)
+    y = X[:, :20].sum(axis=1) + rng.standard_normal(200)
+    fit = riata.fit(sp.csr_array(X), y, 1e-4)
+    assert_optimal([fit], X, y)
+    assert len(fit.support) < 200
+
+
+def test_a_large_logistic_model_keeps_one_of_each_pair_of_twins(storage):
+    X, y = simulate(200, 500, "binomial")
+    twice, once = (riata.fit(storage(it), y, 1e-3, family="binomial") for it in (np.c_[X, X], X))
+    assert_array_equal(np.sort(twice.support % 500), once.support)
+
+
+def test_columns_that_differ_in_the_eighth_digit():
+    Z, (small, noise) = simulate(100, 8)[0], np.random.default_rng(0).standard_normal((2, 100))
+    X, y = np.column_stack([Z, Z[:, 0] + 1e-8 * small]), Z[:, 0] + small + 0.1 * noise
+    ones = np.column_stack([X, np.ones(100)])
+    assert_allclose(riata.fit(X, y, 0).predict(X), ones @ np.linalg.lstsq(ones, y)[0], atol=1e-5)
+    with pytest.warns(riata.ConvergenceWarning):  # Beyond the solver, which must then say so.
+        riata.fit(X, y, 1e-10)
+
+
+def test_n_features_with_columns_in_very_different_units():
+    X, y = simulate(100, 8)
+    X[:, 0] *= 1e8
+    assert len(riata.fit(X, y, n_features=3, standardize=False).support) == 3

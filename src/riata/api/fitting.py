@@ -67,7 +67,8 @@ def fit(
     with request.running():
         if size is not None:
             problem = set_up(request.task, 100, size)
-            solution = solve_for_size(problem, size, request.limits)
+            with Progress("path", 100) as progress:
+                solution = solve_for_size(problem, size, request.limits, progress)
         else:
             from riata.solvers.budget import solve_for_budget
 

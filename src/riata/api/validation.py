@@ -21,11 +21,11 @@ from riata.api.variants import (
     within_reach_of_refits,
 )
 from riata.api.warnings import SelectionWarning, warn_if_unproven
-from riata.runtime.arrays import Floats
+from riata.runtime.arrays import Floats, Ints
 from riata.runtime.progress import Progress
 from riata.selection.adaptive import PILOT_FITS
 from riata.selection.cross_validation import CrossValidator, Validated
-from riata.selection.folds import Fold, make_folds
+from riata.selection.folds import Fold, make_folds, sparing_rare_strata
 from riata.selection.rules import RULES
 
 
@@ -93,7 +93,8 @@ def cross_validate(
         cv = cv.split(X, y) if groups is None else cv.split(X, y, groups)
     if groups is not None:
         groups = read_labels("groups", groups, task.design.shape[0], "row")
-    folds, notes = _usable(make_folds(cv, groups, task, request.options["random_state"]), request)
+    folds = make_folds(cv, groups, task, request.options["random_state"])
+    folds, notes = _usable(folds, groups, request)
 
     pilots = adaptation(request, groups, size) if request.adaptive else None
     each = (grid if isinstance(grid, int) else len(grid)) + (PILOT_FITS if pilots else 0)
@@ -164,31 +165,42 @@ class _Deferred(CrossValidation):
         return CrossValidation, tuple(getattr(self, field.name) for field in fields(self))
 
 
-def _usable(folds: list[Fold], request: Request) -> tuple[list[Fold], list[str]]:
-    """Without the folds whose training rows lack a class, or have no event or no count."""
-    family, classes = request.task.family, request.response.classes
-    strata = family.strata()
+def _usable(
+    folds: list[Fold], groups: Ints | None, request: Request
+) -> tuple[list[Fold], list[str]]:
+    """Folds whose training rows have every class, and some event or count."""
+    task, classes = request.task, request.response.classes
+    family, strata = task.family, task.family.strata()
     if strata is None:
         return folds, []
-    kept, reason = [], ""
-    for fold in folds:
+
+    def lack(fold: Fold) -> str | None:
         weights = fold.training_weights(family.weights)
         rows = np.flatnonzero(weights)
-        if not (lack := family.on_rows(rows, weights[rows]).degeneracy()):
-            kept.append(fold)
-        elif classes is None:
-            reason = lack
-        else:
+        reason = family.on_rows(rows, weights[rows]).degeneracy()
+        if reason and classes is not None:
             absent = np.bincount(strata[rows], minlength=len(classes)).argmin()
-            reason = f"class {classes.tolist()[absent]!r} is absent"
-    if len(kept) == len(folds):
+            return f"class {classes.tolist()[absent]!r} is absent"
+        return reason
+
+    kept, reason, spared = [], None, 0
+    for given in folds:
+        if own_reason := lack(given):
+            reason, fold = own_reason, sparing_rare_strata(given, groups, task)
+            if len(fold.test) and not lack(fold):
+                kept.append(fold)
+                spared += len(given.test) - len(fold.test)
+        else:
+            kept.append(given)
+    if reason is None:
         return folds, []
     if len(kept) < min(2, len(folds)):
         raise ValueError(f"too few folds can be fitted, because {reason} in their training rows")
-    note = (
-        f"{len(folds) - len(kept)} of {len(folds)} folds were left out, because {reason} in their "
-        "training rows."
+    steps = [f"{len(folds) - len(kept)} of {len(folds)} folds were left out"] * (
+        len(kept) < len(folds)
     )
+    steps += [f"{spared} of {len(strata):,} rows were never held out"] * (spared > 0)
+    note = f"{' and '.join(steps)}, because otherwise {reason} in a fold's training rows."
     warnings.warn(note, SelectionWarning, 3)
     return kept, [note]
 

@@ -133,10 +133,12 @@ class CrossValidator:
 
     def at_size(self, task: Task, size: int, factors: list[Floats] | None = None) -> Validated:
         problem = self._whole_problem(task)
-        solution = solve_for_size(problem, size, self.limits)
-        fits = self._fit_folds(
-            task, factors, lambda _, fold: solve_for_size(fold, size, self.fold_limits, False), size
-        )
+        solution = solve_for_size(problem, size, self.limits, self.progress)
+
+        def solve(_: object, fold: Problem) -> Solution:
+            return solve_for_size(fold, size, self.fold_limits, self.progress, exact=False)
+
+        fits = self._fit_folds(task, factors, solve, size)
         return self._scored(problem, solution, fits)
 
     def held_out_link(self, validated: Validated, position: int) -> Floats:

@@ -54,6 +54,21 @@ def make_folds(cv: Any, groups: Ints | None, task: Task, random_state: Any) -> l
     return folds
 
 
+def sparing_rare_strata(fold: Fold, groups: Ints | None, task: Task) -> Fold:
+    """If the fold holds out all of a class, or every event, those rows train it instead.
+
+    Only a fold that trains on all other rows is changed: a time series' may not see later ones.
+    """
+    strata = task.family.strata()
+    if strata is None or fold.train is not None:
+        return fold
+    trained = np.bincount(strata, fold.training_weights(task.family.weights))
+    is_rare = trained[strata[fold.test]] == 0
+    if groups is not None:
+        is_rare = np.isin(groups[fold.test], groups[fold.test[is_rare]])
+    return Fold(fold.test[~is_rare])
+
+
 def is_partition(folds: list[Fold], task: Task) -> bool:
     """Whether each row is held out once, and trains all the other folds."""
     if any(fold.train is not None for fold in folds):

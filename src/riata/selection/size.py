@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from riata.runtime.progress import Progress
 from riata.solvers.batch import Limits
 from riata.solvers.grid import top_alpha
 from riata.solvers.path import solve_path
@@ -12,14 +13,19 @@ _DECADES = 6
 _STEPS_A_DECADE = 50
 
 
-def solve_for_size(problem: Problem, size: int, limits: Limits, exact: bool = True) -> Solution:
+def solve_for_size(
+    problem: Problem, size: int, limits: Limits, progress: Progress, exact: bool = True
+) -> Solution:
     """The least shrunk model of this size that the path reaches before it first grows larger.
 
     Where the path has none, that is an error if `exact`, and otherwise a smaller model will do.
     """
     limits = limits._replace(max_features=size)
-    alphas = top_alpha(problem, limits) * np.logspace(0, -_DECADES, _DECADES * _STEPS_A_DECADE + 1)
-    path = solve_path(problem, alphas, limits)
+    # Columns in small units, or with large penalty factors, enter that much further down.
+    reach = problem.penalty.rounding[problem.penalty.rounding > 0]
+    decades = _DECADES + (int(np.ptp(np.log10(reach))) if len(reach) else 0)
+    alphas = top_alpha(problem, limits) * np.logspace(0, -decades, decades * _STEPS_A_DECADE + 1)
+    path = solve_path(problem, alphas, limits, progress)
     if not len(path.alphas):
         raise ValueError(
             f"no alpha selects exactly {size} features: more than that are in the model at every "

@@ -1,6 +1,7 @@
 """Where many fits to one X run: on threads, in step over shared passes, or through joblib."""
 
 import sys
+import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -14,6 +15,8 @@ from riata.runtime.threads import parallel_map, thread_budget
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_SMALL = 1_000_000  # entries of X
+_QUICK_SECONDS = 0.03
 _SPARE_COLUMNS = 200  # A working set holds about twice the model, and these.
 
 
@@ -22,12 +25,24 @@ def map_fits(
 ) -> list[Result]:
     """`fit` of each item, in order. `size` is about how many columns one of them selects."""
     if design.memory is None:
-        return _through_joblib(fit, items) if _joblib_is_set_up() else parallel_map(fit, items)
+        if _joblib_is_set_up():
+            return _through_joblib(fit, items)
+        is_small = design.shape[0] * design.shape[1] <= _SMALL
+        return _on_threads_if_slow(fit, items) if is_small else parallel_map(fit, items)
     n, p = design.shape
     each = working_set_bytes(min(p, 2 * size + _SPARE_COLUMNS), n)
     at_once = len(items) if design.is_sparse else max(1, int(design.memory // each))
     run = map_sharing_passes if design.shares_passes else parallel_map
     return [it for at in range(0, len(items), at_once) for it in run(fit, items[at:][:at_once])]
+
+
+def _on_threads_if_slow(fit: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Quick fits are mostly Python, and threads would only fight over the GIL."""
+    started = time.perf_counter()
+    first = [fit(item) for item in items[:1]]
+    if time.perf_counter() - started < _QUICK_SECONDS:
+        return first + [fit(item) for item in items[1:]]
+    return first + parallel_map(fit, items[1:])
 
 
 def _joblib_is_set_up() -> bool:

@@ -8,10 +8,11 @@ from riata.runtime.lanes import LANES
 from riata.solvers.batch import Batch, Limits
 from riata.solvers.model import is_always_exact
 from riata.solvers.newton import Newton
-from riata.solvers.objectives import Objective, Restriction, RowsObjective
+from riata.solvers.objectives import Objective, Restriction, RowsObjective, RowsRestriction
 from riata.solvers.unpenalised import MOST_UNPENALISED, Iterate
 
 _FEW_ROWS = 500
+_LARGEST_REDUCED = 8000
 _ROUGH = 0.1  # The gap at an alpha that is only on the way.
 
 
@@ -57,10 +58,34 @@ class General:
             )
         start = self._start(local, variables, terms, alphas, previous)
         solving = local, terms, alphas, free, start, previous is None
-        (coefs, intercepts, point), converged = newton.solve(*solving)
+        found, converged = newton.solve(*solving)
+        if newton is self.newton and isinstance(local, RowsRestriction) and alphas[0] > 0:
+            found = self._within_rank(local, terms, alphas, found)
+        coefs, intercepts, point = found
         pull = local.pull_on_all(point, self.objective.floor(self.penalty, alphas, variables))
         solution = coefs, intercepts, point.loss, point.pearson, pull
         return Batch(alphas, blocks, variables, terms, *solution, not converged)
+
+    def _within_rank(
+        self, local: RowsRestriction, terms: Terms, alphas: Floats, found: Iterate
+    ) -> Iterate:
+        """The same predictions from fewer columns than there are rows, as the Lasso can give."""
+        objective = local.objective
+        n, sizes = len(objective.view.rows), np.count_nonzero(found.coefs, axis=1)
+        is_lasso = self.penalty.l1_ratio == 1 and terms.is_elementwise and objective.outputs == 1
+        if sizes.max() < n or not is_lasso:
+            return found
+        coefs = found.coefs.copy()
+        for lane in np.flatnonzero((sizes >= n) & (sizes <= _LARGEST_REDUCED)):
+            from riata.solvers.basic import basic_solution  # It loads scipy.linalg.
+
+            used = np.flatnonzero(coefs[lane])
+            gram = local.columns.pick(used).gram(objective.family.weights)
+            coefs[lane, used] = basic_solution(gram, coefs[lane, used], terms.l1[used])
+        is_inside = ((terms.lower <= coefs) & (coefs <= terms.upper)).all(axis=1)
+        reduced = Iterate.at(local, coefs, found.intercepts)
+        is_proven = self.newton.certify(terms, alphas, reduced).gap <= self.newton.limits.tol
+        return reduced.where(is_inside & is_proven, found)
 
     def _start(
         self,

@@ -86,10 +86,11 @@ def minimise_groups(
         step = np.zeros(len(kink))
         slope, room = (now.breach * kink**2)[moving] / 2, np.full(len(moving), np.inf)
         step[moving] = least_within(curvature, slope, -now.slack[moving], room, room**0, 0.0)
-        for length in 0.25 ** np.arange(12):
+        for length in 0.25 ** np.arange(12 if distance(now) > 1e-9 else 1):
             trial = regress(np.maximum(now.slack + length * step, 0))
-            is_level = trial.value <= now.value + 1e-12 * abs(now.value)
-            if is_level and (distance(trial) < distance(now) or trial.value < now.value):
+            change = (trial.value - now.value) / (abs(now.value) + 1e-300)
+            is_level, has_fallen = change <= 1e-12, change < -1e-14
+            if is_level and (distance(trial) < (1 - length / 4) * distance(now) or has_fallen):
                 break
         else:
             break

@@ -14,7 +14,7 @@ from riata.runtime.threads import checkpoint
 from riata.solvers.anderson import Anderson
 from riata.solvers.batch import Limits
 from riata.solvers.certificate import Certificate, certify
-from riata.solvers.model import Experience, Model
+from riata.solvers.model import Experience, Model, is_always_exact
 from riata.solvers.objectives import Objective, Restriction
 from riata.solvers.unpenalised import Iterate, settle
 
@@ -46,14 +46,10 @@ class Newton:
             return self._settle(local, terms, free, start), True
         if len(free) and is_cold:
             start = self._settle(local, terms, free, start)
-        found = self._certify(terms, alphas, start)
+        found = self.certify(terms, alphas, start)
         current, converged = self._iterate(local, terms, alphas, free, start, found)
         # An exact start is kept: at the top alpha, steps would add coefficients of 1e-17.
-        is_exact = self._is_exact(terms, start, found)
-        if is_exact.any():
-            lanes = [(start if kept else current).lane(at) for at, kept in enumerate(is_exact)]
-            current = Iterate.joined(lanes)
-        return current, converged
+        return start.where(self._is_exact(terms, start, found), current), converged
 
     def _one_by_one(
         self, local: Restriction, terms: Terms, alphas: Floats, free: Ints, current: Iterate
@@ -72,7 +68,7 @@ class Newton:
             return current
         return settle(self.objective, local, terms, free, current, self.limits.allow_separation)
 
-    def _certify(self, terms: Terms, alphas: Floats, current: Iterate) -> Certificate:
+    def certify(self, terms: Terms, alphas: Floats, current: Iterate) -> Certificate:
         coefs, intercepts, point = current
         noise = self.objective.noise(coefs, intercepts, terms.norm)
         fit = point.pull, point.loss, point.pearson
@@ -97,19 +93,21 @@ class Newton:
         objective, tol, budget = self.objective, self.limits.tol, self.limits.max_iter
         anderson, is_settled = None, False
         caution, best, idle, steps = 1.0, np.inf, 0, 0
+        # For one small model, another step or two cost next to nothing.
+        loosest = min(tol**0.5 / 2, 10 * tol if len(alphas) == 1 and is_always_exact(terms) else 1)
         while True:
             checkpoint()
             if anderson is None or idle:
                 allowed = _allowed_violation(found, current, tol)
             # With a ridge term the gap is small long before the coefficients are right.
-            breach = found.violation / np.minimum(_NET_SLACK * allowed, tol**0.5 / 2)
+            breach = found.violation / np.minimum(_NET_SLACK * allowed, loosest)
             distance = np.maximum(found.gap * (1 / tol), breach)
             farthest = distance.max()
             if farthest <= 1 and (anderson is not None or not found.gap.any()):
                 settled = current if is_settled else self._settle(local, terms, free, current)
                 if settled is current:
                     return current, True
-                current, found, is_settled = settled, self._certify(terms, alphas, settled), True
+                current, found, is_settled = settled, self.certify(terms, alphas, settled), True
                 continue
             score = (np.log(np.maximum(distance, 1)) + 1e3 * np.log(found.objective + 1e-300)).sum()
             best, idle = (score, 0) if score < best - 0.01 else (best, idle + 1)
@@ -139,7 +137,7 @@ class Newton:
             budget, is_settled = budget - sweeps, False
             if objective.is_quadratic:
                 current = Iterate.at(local, *proposal)
-                found = self._certify(terms, alphas, current)
+                found = self.certify(terms, alphas, current)
             else:
                 current, found = self._advance(
                     local, terms, alphas, anderson, current, found, proposal
@@ -169,7 +167,7 @@ class Newton:
         while True:
             coefs, intercepts = trial[:, :size].copy(), trial[:, size:]
             reached = Iterate.at(local, coefs, intercepts)
-            proof = self._certify(terms, alphas, reached)
+            proof = self.certify(terms, alphas, reached)
             worse = ~(proof.objective <= ceiling)
             if worse.any():
                 worse &= ~(

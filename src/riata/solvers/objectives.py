@@ -13,8 +13,10 @@ from riata.designs.standardized import Standardized
 from riata.families.base import Curvature, Evaluation, Family
 from riata.penalties.groups import GroupPenalty
 from riata.penalties.penalty import Penalty
-from riata.runtime.arrays import EPSILON, Floats, Ints
+from riata.runtime.arrays import EPSILON, Bools, Floats, Ints
 from riata.solvers.hessians import FactoredHessian, Profile
+
+_CANCELLATION = 1e4
 
 
 class Point(NamedTuple):
@@ -48,6 +50,10 @@ class Objective(ABC):
     def floor(self, penalty: Penalty, alphas: Floats, variables: Ints) -> Floats | None:
         """Where a rough pass is cheaper: the pulls below which only that fact matters."""
         return None
+
+    def cancels(self, coefs: Floats, norm: Floats) -> Bools:
+        """Whether the predictor is a small difference of huge terms."""
+        return np.abs(coefs) @ norm > _CANCELLATION * (self.magnitude if self.is_quadratic else 1)
 
     def noise(self, coefs: Floats, intercepts: Floats, norm: Floats) -> Floats:
         """The rounding error of the pull on a column of norm 1."""

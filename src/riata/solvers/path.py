@@ -95,8 +95,8 @@ def _new_screen(problem: Problem) -> Screen:
         entries = np.resize(entries, len(penalty.strength)) * (
             not isinstance(penalty, GroupPenalty)
         )
-        if problem.twins_are_equivalent:
-            prints = problem.fingerprint * penalty.rounding
+    if problem.twins_are_equivalent:
+        prints = problem.fingerprint * penalty.rounding
     return Screen(penalty, problem.null_pull, problem.task.design.shape[0], entries, prints)
 
 

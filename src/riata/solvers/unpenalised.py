@@ -9,7 +9,7 @@ import numpy as np
 
 from riata.families.base import Evaluation
 from riata.penalties.penalty import Terms
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.threads import checkpoint
 from riata.solvers.active_set import least_within
 from riata.solvers.objectives import Objective, Point, Restriction, RowsRestriction
@@ -41,6 +41,12 @@ class Iterate(NamedTuple):
     def lane(self, at: int) -> "Iterate":
         parts: Any = [None if it is None else it[at : at + 1] for it in (*self[:2], *self.point)]
         return Iterate(parts[0], parts[1], Point(*parts[2:]))
+
+    def where(self, lanes: Bools, other: "Iterate") -> "Iterate":
+        """This in the chosen lanes, and the other in the rest."""
+        if not lanes.any():
+            return other
+        return Iterate.joined([(self if own else other).lane(at) for at, own in enumerate(lanes)])
 
     @classmethod
     def joined(cls, lanes: list["Iterate"]) -> "Iterate":
@@ -98,7 +104,23 @@ def settle(
             flat_steps = flat_steps + 1 if is_flat.any() else 0
             if flat_steps == 4:
                 raise SeparationError
+    if objective.is_quadratic and isinstance(local, RowsRestriction) and not terms.is_bounded:
+        return _polish(local, terms, free, current)
     return current
+
+
+def _polish(local: RowsRestriction, terms: Terms, free: Ints, current: Iterate) -> Iterate:
+    """A Gram matrix squares the condition number. Where that has told, go on by the SVD."""
+    objective, coefs = local.objective, current.coefs.copy()
+    if not objective.cancels(coefs, terms.norm).any():
+        return current
+    roots = np.sqrt(objective.family.weights)
+    for output in range(objective.outputs):
+        own = free[local.output[free] == output]
+        columns = local.columns.pick(local.slot[own]).dense() * roots / terms.norm[own, None]
+        step = np.linalg.lstsq(columns.T, (current.point.evidence[:, output] / roots).T)[0]
+        coefs[:, own] += step.T / terms.norm[own]
+    return Iterate.at(local, coefs, current.intercepts)
 
 
 def _settle_intercepts(local: RowsRestriction, terms: Terms, current: Iterate) -> Iterate:

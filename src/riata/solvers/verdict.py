@@ -7,6 +7,8 @@ from riata.solvers.batch import Batch
 from riata.solvers.certificate import certify
 from riata.solvers.problem import Problem
 
+_SUSPECT = 1e-11
+
 
 def check_batch(
     problem: Problem, batch: Batch, tol: float, is_screened: bool
@@ -39,6 +41,11 @@ def check_batch(
         gaps = np.maximum(found.free_pull, outside.max(axis=1)) / (objective.magnitude or 1.0)
     elif len(penalty.free):
         gaps = np.where(found.free_pull <= 16 * noise, gaps, 1.0)
+    if alphas[0] > 0 and noise.max() > _SUSPECT * objective.magnitude:
+        # What passes for rounding grows with the coefficients, and must not hide a real breach.
+        bare = certify(batch.terms, alphas, *fit[:4], 0 * noise, objective.null_loss, ceiling)
+        is_hidden = objective.cancels(batch.coefs, batch.terms.norm) & (bare.violation > 0.5)
+        gaps = np.where(is_hidden, np.maximum(gaps, bare.gap), gaps)
     if is_screened:
         # A column need not join for a breach like those inside, such as a twin of theirs shares.
         excused = np.where(gaps <= tol, 4 * found.violation, 0.0) + min(tol / 4, 1e-9)
