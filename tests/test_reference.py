@@ -72,3 +72,12 @@ def test_cross_validation(file, storage):
         assert (cv.alpha_min, cv.alpha_1se) == (expected["lambda.min"], expected["lambda.1se"])
         link = expected["heldout_link"][case["lambda"].index(cv.best.alpha)]
         assert_allclose(cv.held_out_link[0], link, rtol=0, atol=10 * accuracy)
+
+
+@pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
+def test_single_fits_at_the_default_tolerance(file):
+    case = json.loads(file.read_text())
+    options = {name: value for name, value in translate(case).items() if name != "alphas"}
+    for alpha, expected in list(zip(case["lambda"], case["coef"], strict=True))[1::4]:
+        fit = riata.fit(case["X"], case["y"], alpha, **options)
+        assert_allclose(fit.coef.T, expected, rtol=0, atol=settings(case)[0][1])
