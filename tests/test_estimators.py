@@ -67,6 +67,12 @@ def test_scikit_learn_checks_pass(estimator):
     assert not_passed <= {"check_array_api_input"}  # It skips itself unless SciPy is set up for it.
 
 
+def test_none_is_the_default_of_cv_and_alphas():
+    X, y = simulate(40, 3, "gaussian")
+    unset = riata.LassoCV(cv=None, alphas=None).fit(X, y)
+    assert_array_equal(unset.cv_.mean, riata.LassoCV().fit(X, y).cv_.mean)
+
+
 def test_every_option_is_a_parameter_with_its_default():
     expected = {
         name: DEFAULTS[name] for name in DEFAULTS if name not in ("sample_weight", "offset")

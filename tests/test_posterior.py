@@ -205,10 +205,19 @@ def test_arviz_agrees():
 
 @pytest.mark.filterwarnings("ignore::riata.ConvergenceWarning")
 def test_the_estimator_passes_scikit_learn_checks():
-    reason = "a weight is a precision, not a repeated row"
-    known = {f"check_sample_weight_equivalence_on_{it}_data": reason for it in ("dense", "sparse")}
-    model = riata.BayesianLasso(chains=1, draws=20, max_thinning=1)
-    check_estimator(model, on_skip=None, expected_failed_checks=known)
+    check_estimator(riata.BayesianLasso(chains=1, draws=20, max_thinning=1), on_skip=None)
+
+
+@pytest.mark.filterwarnings("ignore::riata.ConvergenceWarning")
+def test_only_whole_weights_count_rows_and_only_when_asked():
+    X, y = planted(60, 3)
+
+    def width(weight, repeats):
+        found = riata.sample_posterior(X, y, sample_weight=weight, repeats=repeats, chains=1)
+        return np.array([found.coef[..., 0].std(), found.intercept.std()])
+
+    assert_allclose(width(9, False), width(9.5, True))
+    assert_allclose(width(9, False) / width(9, True), 3, rtol=0.15)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,9 @@ import riata
 from riata.api.request import read_request
 from riata.selection.halves import draw_halves
 from riata.selection.lockstep import Lockstep
+from riata.selection.stability import Halves
 from riata.selection.stability_bounds import Bound
+from riata.solvers.problem import from_rows
 
 CASES = json.loads((Path(__file__).parent / "reference/stabs_bounds.json").read_text())["cases"]
 
@@ -73,7 +75,7 @@ def test_frequencies_are_those_of_fitting_each_half(variant):
     found = riata.stability_selection(X, y, 9, n_features=9, pairs=3, **options)
 
     task, rng, times = read_request(X, y, options).task, np.random.default_rng(0), np.zeros(60)
-    for rows in (half for _ in range(3) for half in draw_halves(task, None, rng)):
+    for rows in Halves.draw(from_rows(task), 1 * (task.family.weights > 0), None, 3, rng).rows:
         part = {name: it[rows] if np.shape(it) == (41,) else it for name, it in options.items()}
         alphas = riata.fit_path(X[rows], y[rows], 1, **part).alphas * np.logspace(0, -4, 161)
         times[riata.fit_path(X[rows], y[rows], alphas, max_features=9, **part)[-1].support] += 1
@@ -134,9 +136,18 @@ def test_a_frame_keeps_its_names_in_the_summary_the_plot_and_the_selector():
 
 @pytest.mark.filterwarnings("ignore:No features were selected")
 def test_the_selector_passes_scikit_learn_checks():
-    reason = "a weight is not a repeated row, which could fall into both halves"
-    known = {f"check_sample_weight_equivalence_on_{it}_data": reason for it in ("dense", "sparse")}
-    check_estimator(riata.StabilitySelector(5, pairs=1), on_skip=None, expected_failed_checks=known)
+    check_estimator(riata.StabilitySelector(5, pairs=1), on_skip=None)
+
+
+def test_counts_are_repeated_rows_in_any_order(family):
+    X, y = simulate(60, 12, family, density=1)
+    rng = np.random.default_rng(0)
+    counts = rng.integers(3, size=60)
+    rows, options = rng.permutation(np.arange(60).repeat(counts)), {"family": family, "pairs": 2}
+    options |= {"ties": "breslow"} if family == "cox" else {}
+    counted = riata.StabilitySelector(**options).fit(X, y, sample_weight=counts)
+    repeated = riata.stability_selection(X[rows], y[rows], **options)
+    assert_array_equal(counted.frequency_, repeated.frequency)
 
 
 @pytest.mark.parametrize(
@@ -149,6 +160,7 @@ def test_the_selector_passes_scikit_learn_checks():
         ({"pairs": 10**6}, "at most 10,000"),
         ({"assumption": "normal"}, "assumption must be one of"),
         ({"l1_ratio": 0}, "ridge selects every feature"),
+        ({"sample_weight": 1e6, "repeats": True}, "counts 20,000,000 rows"),
         ({"max_features": 3}, "cannot take max_features"),
         ({"penalty_factor": np.zeros(10)}, "nothing to select"),
         ({"y": np.arange(20) == 0, "family": "binomial"}, "at least two rows"),

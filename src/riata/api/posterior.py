@@ -17,6 +17,7 @@ from riata.api.scope import (
     refuse_options,
     require_family,
     require_room,
+    row_counts,
     rows_shown,
     share,
 )
@@ -154,6 +155,7 @@ def sample_posterior(
     chains: int = 4,
     draws: int = 1000,
     max_thinning: int = 64,
+    repeats: bool = False,
     **options: Unpack[Options],
 ) -> Posterior:
     """Sample the posterior of a linear model with normal noise, under a prior that shrinks.
@@ -166,6 +168,8 @@ def sample_posterior(
     chains, draws: how many draws to keep, in each of how many chains.
     max_thinning: the cap on sweeps between two draws. They double until every R-hat is at most 1.01
         and every effective sample size at least 400. A warning says if the cap came first.
+    repeats: whether whole-number weights count repeated rows. Otherwise weights are precisions,
+        and only their ratios matter.
 
     `riata.Options` lists the other keyword options. A `penalty_factor` divides the prior's scale.
 
@@ -193,7 +197,7 @@ def sample_posterior(
         )
     with request.running():
         problem = from_rows(request.task)
-        reduction = reduce(problem)
+        reduction = reduce(problem, float(row_counts(request, repeats).sum()))
         chosen = _read_prior(prior, sigma, scale, precision_prior, inclusion, reduction.regression)
         rng = np.random.default_rng(request.options["random_state"])
         values, convergence, thinning = sample(problem, reduction, *chosen, plan, rng)

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from riata.api.arrays import per_row
+from riata.api.elsewhere import fetched
 from riata.api.options import DEFAULTS, Options, whole_number
 from riata.api.request import Request
+from riata.runtime.arrays import Floats
 
 MOST_DENSE_ENTRIES = 1 << 28
 
@@ -43,6 +46,17 @@ def require_room(function: str, request: Request, shorter: int) -> None:
             f"the shorter side, and {MOST_DENSE_ENTRIES:,} entries for a wide X. "
             "stability_selection and selective_inference have no such limit."
         )
+
+
+def row_counts(request: Request, repeats: bool) -> Floats:
+    """How many independent rows each row stands for: its weight, if weights can be counts."""
+    given, weights = fetched(request.options["sample_weight"]), request.task.family.weights
+    if repeats and given is not None:
+        n = len(weights)
+        counts = per_row("sample_weight", np.full(n, given) if np.isscalar(given) else given, n)[0]
+        if (counts == counts.round()).all():
+            return counts
+    return 1.0 * (weights > 0)
 
 
 def share(name: str, value: Any) -> float:

@@ -7,14 +7,20 @@ import numpy as np
 
 from riata.api.options import Options, number, one_of
 from riata.api.request import read_labels, read_request
-from riata.api.scope import limited_count, positive, refuse_options, require_selection, rows_shown
+from riata.api.scope import (
+    limited_count,
+    positive,
+    refuse_options,
+    require_selection,
+    row_counts,
+    rows_shown,
+)
 from riata.api.warnings import warn_if_unproven
 from riata.display.inference import describe_stability, summarise_stability
 from riata.display.text import Summary
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.progress import Progress
-from riata.selection.halves import draw_halves
-from riata.selection.stability import Candidates, count_selections
+from riata.selection.stability import Candidates, Halves, count_selections
 from riata.selection.stability_bounds import ASSUMPTIONS, SLACK, Bound
 from riata.solvers.problem import from_rows
 from riata.tables.model import Context
@@ -23,6 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _USUAL_THRESHOLD = 0.9
+_MOST_COPIES = 1_000_000
 _MOST_PAIRS = {"none": 10_000, "unimodal": 10_000, "r-concave": 250}
 
 
@@ -73,6 +80,7 @@ def stability_selection(
     pairs: int = 50,
     assumption: str = "unimodal",
     groups: Any = None,
+    repeats: bool = False,
     **options: Unpack[Options],
 ) -> Stability:
     """Keep the features that most half-samples select, expecting at most `max_false` false ones.
@@ -85,6 +93,8 @@ def stability_selection(
     assumption: about the frequencies of false features: "none", "unimodal" or "r-concave". Each is
         stronger than the last, and so selects more.
     groups: one label a row; rows that share one stay in one half.
+    repeats: whether whole-number weights count repeated rows, which are then dealt to the halves
+        one by one. Otherwise a row goes whole to one half, with its weight.
 
     `riata.Options` lists the other keyword options. With `feature_groups`, groups are counted.
 
@@ -105,14 +115,20 @@ def stability_selection(
     task, rng = request.task, np.random.default_rng(request.options["random_state"])
     if groups is not None:
         groups = read_labels("groups", groups, task.design.shape[0], "row")
+    counts = row_counts(request, repeats)
+    if (n := int(counts.sum())) > max(_MOST_COPIES, len(counts)):
+        raise ValueError(
+            f"sample_weight counts {n:,} rows, and the limit is {_MOST_COPIES:,}. If the weights "
+            "are not counts of repeated rows, set repeats=False."
+        )
     with request.running(), Progress("stability selection", 2 * pairs) as progress:
         problem = from_rows(task)
         candidates = Candidates.of(problem)
         if not candidates.total:
             raise ValueError("there is nothing to select: no column is both penalised and varying")
         bound = Bound(candidates.total, pairs, assumption)
-        size, threshold = _plan(bound, max_false, threshold, n_features, len(task.weighted_rows()))
-        halves = [half for _ in range(pairs) for half in draw_halves(task, groups, rng)]
+        size, threshold = _plan(bound, max_false, threshold, n_features, n)
+        halves = Halves.draw(problem, counts.astype(int), groups, pairs, rng)
         frequency, gaps = count_selections(task, candidates, halves, size, request.limits, progress)
     warn_if_unproven(gaps, request.limits.tol, 2)
     plan = threshold, min(bound.at(size, threshold), bound.p), size, pairs, assumption

@@ -1,21 +1,18 @@
 """Regression with a posterior."""
 
-from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riata.api.posterior import sample_posterior
-from riata.estimators.base import _FORM_ONLY, _is_plain
-from riata.estimators.standalone import Standalone
+from riata.estimators.wrapper import Wrapper
 from riata.runtime.arrays import Floats
 
 
 @dataclass(eq=False, repr=False)
-class BayesianLasso(RegressorMixin, Standalone):
+class BayesianLasso(RegressorMixin, Wrapper):
     """The posterior mean under a shrinking prior, with the arguments of `riata.sample_posterior`.
 
     The draws are in `fit_`.
@@ -36,30 +33,22 @@ class BayesianLasso(RegressorMixin, Standalone):
     chains: int = 4
     draws: int = 1000
     max_thinning: int = 64
+    repeats: bool = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        """A row's weight is its precision: the noise's variance is in inverse proportion to it."""
-        self._fit(sample_posterior, X, y, sample_weight=sample_weight, offset=offset)
+        """Whole-number weights count repeated rows, unless `repeats` is False."""
+        self._keep(self._run(sample_posterior, X, y, sample_weight=sample_weight, offset=offset))
         self.coef_, self.intercept_ = self.fit_.mean, float(self.fit_.intercept.mean())
         self.sigma_ = float(self.fit_.sigma.mean())
         return self
 
     def predict(self, X: Any, offset: Any = None) -> Floats:
-        return self._checking(X, lambda: self.fit_.predict(X, offset))
+        return self._on_new_rows("predict", X, offset)
 
     def predict_interval(self, X: Any, level: float = 0.95, offset: Any = None) -> Floats:
         """(rows, 2) intervals for a new response."""
-        return self._checking(X, lambda: self.fit_.predict_interval(X, level, offset))
+        return self._on_new_rows("predict_interval", X, level, offset)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R^2."""
         return r2_score(y, self.predict(X, offset), sample_weight=sample_weight)
-
-    def _checking(self, X: Any, predict: Callable[[], Floats]) -> Floats:
-        check_is_fitted(self)
-        try:
-            return predict()
-        except ValueError:
-            if _is_plain(X):
-                validate_data(self, X, reset=False, **_FORM_ONLY)
-            raise

@@ -10,14 +10,9 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from riata.api.options import DEFAULTS
 from riata.api.request import read_offset
-from riata.estimators.base import (
-    LIKELIHOOD_ALPHA,
-    ChosenAlpha,
-    GivenAlpha,
-    is_column,
-    read_outcome,
-)
+from riata.estimators.base import LIKELIHOOD_ALPHA, ChosenAlpha, GivenAlpha, read_outcome
 from riata.estimators.least_squares import Regressor
+from riata.estimators.wrapper import is_column
 from riata.runtime.arrays import Floats
 
 

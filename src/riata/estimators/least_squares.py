@@ -8,7 +8,8 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
-from riata.estimators.base import ChosenAlpha, Estimator, GivenAlpha, is_column
+from riata.estimators.base import ChosenAlpha, Estimator, GivenAlpha
+from riata.estimators.wrapper import is_column
 
 
 class Regressor(RegressorMixin, Estimator):

@@ -8,18 +8,10 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.utils.validation import column_or_1d
 
 from riata.api.options import number
 from riata.api.results import Fit
-from riata.estimators.base import (
-    LIKELIHOOD_ALPHA,
-    ChosenAlpha,
-    Estimator,
-    GivenAlpha,
-    is_column,
-    read_outcome,
-)
+from riata.estimators.base import LIKELIHOOD_ALPHA, ChosenAlpha, Estimator, GivenAlpha, read_outcome
 from riata.runtime.arrays import Floats
 
 
@@ -28,8 +20,7 @@ class Classifier(ClassifierMixin, Estimator):
     class_weight: Mapping[Any, float] | str | None = None
 
     def _read_target(self, y: Any, keywords: dict[str, Any]) -> Any:
-        if is_column(y):
-            y = column_or_1d(y, warn=True)
+        y = super()._read_target(y, keywords)
         response = read_outcome(y, keywords["sample_weight"], "multinomial")
         classes, members, weights = response.classes, response.family.y, response.family.weights
         assert classes is not None

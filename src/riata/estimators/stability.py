@@ -8,13 +8,12 @@ from sklearn.utils import Tags
 
 from riata.api.options import DEFAULTS
 from riata.api.stability import stability_selection
-from riata.estimators.base import Estimator
-from riata.estimators.standalone import Standalone
+from riata.estimators.wrapper import Selecting
 from riata.runtime.arrays import Bools
 
 
 @dataclass(eq=False, repr=False)
-class StabilitySelector(SelectorMixin, Standalone):
+class StabilitySelector(SelectorMixin, Selecting):
     """Keeps the columns that `riata.stability_selection` finds stable, and takes its arguments.
 
     A text column is kept if any of its indicators is stable.
@@ -29,18 +28,11 @@ class StabilitySelector(SelectorMixin, Standalone):
     max_false: float = 1.0
     _: KW_ONLY
     threshold: float | None = None
-    n_features: int | None = None
     pairs: int = 50
     assumption: str = "unimodal"
     family: str = DEFAULTS["family"]
-    l1_ratio: float = DEFAULTS["l1_ratio"]
-    bounds: tuple[Any, Any] | None = DEFAULTS["bounds"]
-    feature_groups: Any = DEFAULTS["feature_groups"]
-    joint: bool | None = DEFAULTS["joint"]
     ties: str = DEFAULTS["ties"]
-    solver: str = DEFAULTS["solver"]
-    tol: float = DEFAULTS["tol"]
-    max_iter: int = DEFAULTS["max_iter"]
+    repeats: bool = True
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -51,14 +43,15 @@ class StabilitySelector(SelectorMixin, Standalone):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None
     ) -> Self:
-        """Rows that share one of `groups` stay in one half."""
-        per_row = {"sample_weight": sample_weight, "offset": offset, "groups": groups}
-        self._fit(stability_selection, X, y, **per_row)
-        self.frequency_, self.threshold_ = self.fit_.frequency, self.fit_.threshold
-        self.bound_, self.n_iter_ = self.fit_.bound, self.fit_.n_iter
-        return self
+        """Whole-number weights count repeated rows, unless `repeats` is False.
 
-    selected_ = Estimator.selected_
+        Rows that share one of `groups` stay in one half.
+        """
+        per_row = {"sample_weight": sample_weight, "offset": offset, "groups": groups}
+        self._keep(self._run(stability_selection, X, y, **per_row))
+        self.frequency_, self.threshold_ = self.fit_.frequency, self.fit_.threshold
+        self.bound_ = self.fit_.bound
+        return self
 
     def _get_support_mask(self) -> Bools:
         return self.selected_

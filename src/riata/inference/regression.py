@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riata.designs.standardized import Standardized
-from riata.inference.estimates import Inverse
+from riata.inference.estimates import Inverse, reciprocal
 from riata.inference.pilot import usable_columns
 from riata.runtime.arrays import EPSILON, Floats, Ints
 from riata.solvers.problem import Problem
@@ -29,6 +29,7 @@ class Reduction(NamedTuple):
     """A regression on the penalised columns, and the way back to the whole model."""
 
     regression: Regression
+    count: float  # of the independent rows that it stands for
     columns: Ints
     unit: Floats  # a coefficient of the regression times this is in the user's units
     free: Ints
@@ -38,11 +39,11 @@ class Reduction(NamedTuple):
     root: Floats
 
 
-def reduce(problem: Problem) -> Reduction:
+def reduce(problem: Problem, count: float) -> Reduction:
     """A column is divided by its penalty factor, so that all can share one prior."""
     task, usable = problem.task, usable_columns(problem)
     rows, factor = task.weighted_rows(), problem.scaling.factor[usable]
-    n, weights = len(rows), task.family.weights[rows] * len(rows)
+    n, weights = len(rows), task.family.weights[rows] * count
     response = task.response()[0, rows] - problem.response_mean
     squares = float(np.square(response) @ weights)
     if not problem.objective.null_loss:
@@ -59,10 +60,10 @@ def reduce(problem: Problem) -> Reduction:
         leftover = max(squares - float(target @ target), 0.0)
     else:
         roots = np.sqrt(weights)
-        lines, target, leftover = columns.dense() * roots, response * roots, 0.0
+        lines, target, leftover = _principal_axes(columns.dense() * roots, response * roots)
 
     free, lines = lines[is_free], np.ascontiguousarray(lines[~is_free] / strength[~is_free, None])
-    inverse, freedom = Inverse.of(free @ free.T), n - task.fit_intercept - len(free)
+    inverse, freedom = Inverse.of(free @ free.T), count - task.fit_intercept - len(free)
     if not inverse.is_determined.all() or freedom < 1:
         raise ValueError(
             "the intercept and the unpenalised columns have a flat prior, so they must be linearly "
@@ -77,7 +78,20 @@ def reduce(problem: Problem) -> Reduction:
     regression = Regression(lines, gram, target - least @ free, float(noise), float(freedom))
     back = (it * factor[is_free] for it in (least, shift, np.linalg.cholesky(inverse.matrix).T))
     unit = factor[~is_free] / strength[~is_free]
-    return Reduction(regression, usable[~is_free], unit, usable[is_free], *back)
+    return Reduction(regression, count, usable[~is_free], unit, usable[is_free], *back)
+
+
+def _principal_axes(lines: Floats, target: Floats) -> tuple[Floats, Floats, float]:
+    """The rows turned to axes that depend neither on their order nor on repeats, so that the draws
+    do not either; and the target's sum of squares outside those axes.
+    """
+    unit = lines * reciprocal(np.linalg.norm(lines, axis=1))[:, None]
+    values, axes = np.linalg.eigh(unit.T @ unit)
+    del unit
+    is_kept = values >= 16 * len(values) * EPSILON * values[-1]
+    axes *= np.copysign(1, target @ axes)
+    along = target @ axes
+    return lines @ axes[:, is_kept], along[is_kept], float(np.square(along[~is_kept]).sum())
 
 
 def _square_root(gram: Floats, products: Floats) -> tuple[Floats, Floats]:
