@@ -38,7 +38,7 @@ class Curve(NamedTuple):
         """How much worse than the best each mean is, with rounding error taken for a tie."""
         errors = self.errors
         excess = errors - errors.min()
-        return excess * (excess > 1e-9 * abs(errors.min()))
+        return excess * (excess > 1e-9 * abs(errors.min()) + 1e-14 * abs(errors[0]))
 
     @property
     def best(self) -> int:
