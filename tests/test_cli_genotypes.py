@@ -1,5 +1,6 @@
 """`riata fit` and `riata predict` on a PLINK fileset with a table of phenotypes."""
 
+import gzip
 from pathlib import Path
 
 import numpy as np
@@ -71,8 +72,33 @@ def test_mismatches_are_refused(shell, people):
     assert "another role" in shell.refusal(f"fit {FIT} --covariates height")
     for table, message in (
         (pl.concat([people, people[3]]), "On line 122 of people.txt, column 'IID' has '0003'"),
-        (people.with_columns(IID="x" + pl.col("IID")), "look like 'x0000' and like '0000'"),
+        (people.with_columns(IID="x" + pl.col("IID")), "x0000' and like"),
         (people.rename({"IID": "person"}), "--id"),
     ):
         table.write_csv("people.txt")
         assert message in shell.refusal(f"fit {FIT}")
+
+
+def test_family_ids_count_in_every_format_unless_they_are_absent(shell, people):
+    text = people.write_csv(separator="\t").replace("\t", " ", 5)
+    Path("people.txt").write_bytes(gzip.compress(text.encode()))
+    assert shell.fit(f"{FIT} --covariates age --model m.json")["n_rows"] == 119
+    write(Path("few.bed"), np.ones((120, 1)), allele_1=["C"], allele_2=["T"])
+    assert "nor a variant of few.bed" in shell.refusal(
+        "predict m.json few.bed --phenotypes people.txt"
+    )
+    people.with_columns(pl.lit("other").alias("#FID")).write_parquet("people.txt")
+    assert "look like 'other 0000'" in shell.refusal(f"fit {FIT}")
+    people.with_columns(pl.lit(0).alias("#FID")).write_parquet("people.txt")
+    assert shell.fit(FIT)["n_rows"] == 119
+
+
+def test_cases_and_controls_are_read_as_plink_codes_them(shell, people):
+    status = 1 + (people["height"] > people["height"].median()).cast(pl.Int64)
+    people.with_columns(height=status).write_csv("people.txt")
+    found = shell.fit(FIT)
+    assert (found["family"], found["n_rows"]) == ("binomial", 120)
+    people.with_columns(height=status.scatter([0, 1], 0)).write_csv("people.txt")
+    assert "holds 0, 1 and 2" in shell.refusal(f"fit {FIT}")
+    assert shell.fit(f"{FIT} --family binomial")["n_rows"] == 118
+    assert shell.fit(f"{FIT} --family gaussian")["n_rows"] == 120

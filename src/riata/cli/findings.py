@@ -1,5 +1,10 @@
 """What a reader must know before trusting the model."""
 
+import os
+
+import numpy as np
+import polars as pl
+
 from riata.api.results import CrossValidation
 from riata.cli.roles import Roles
 from riata.cli.sheet import Sheet
@@ -58,6 +63,29 @@ def _on_naive(accuracy: Accuracy, rows: str) -> list[str]:
         f"{verdict}: on the {rows} rows, the {YARDSTICKS[key].label} is {number(naive[key])} for "
         f"repeating the last known value, and {number(model[key])} for the model."
     ]
+
+
+def on_copies(training: Sheet, test: Sheet, roles: Roles) -> list[str]:
+    """Whether the test repeats rows of the data, more often than the data repeats its own."""
+    is_same = ["The test is the training data, so its scores flatter."]
+    if training.matrix is not None or test.matrix is not None or training.on_disk:
+        files = training.label, test.label
+        return is_same if all(map(os.path.exists, files)) and os.path.samefile(*files) else []
+    names = list(dict.fromkeys([*roles.targets, *roles.features]))
+    ours, theirs = (_fingerprints(sheet.frame[names]) for sheet in (training, test))
+    if np.array_equal(ours, theirs):
+        return is_same
+    shared, twins = np.isin(theirs, ours).sum(), pl.Series(ours).is_duplicated().to_numpy().sum()
+    by_chance = (twins + 1) / len(ours) * len(theirs)
+    if shared <= 2 * by_chance + 3 * np.sqrt(by_chance):
+        return []
+    return [f"The test shares {count(int(shared), 'row')} with the data, so its scores flatter."]
+
+
+def _fingerprints(frame: pl.DataFrame) -> np.ndarray:
+    """One for each row, however its numbers are stored and its levels numbered."""
+    alike = [it.cast(pl.Float64 if it.dtype.is_numeric() else pl.String) for it in frame]
+    return pl.DataFrame(alike).hash_rows().to_numpy()
 
 
 def on_overlap(training: Sheet, test: Sheet, roles: Roles) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from riata.api.genotypes import score_file
 from riata.cli.checks import check_selection, diagnose, require_independent_rows
-from riata.cli.findings import on_emptiness, on_overlap, on_test, on_time
+from riata.cli.findings import on_copies, on_emptiness, on_overlap, on_test, on_time
 from riata.cli.genotypes import inputs_of, is_bed, read_study, read_test_study
 from riata.cli.giveaways import on_giveaways
 from riata.cli.messages import tell, warnings_into
@@ -106,7 +106,7 @@ def _prepare(args: Namespace, notices: list[str]) -> _Job:
         test_sheet, own = read_like(args, sheet, roles, notices), list[str]()
         test = sample_of(test_sheet, roles, family, own)
         notices += [f"In the test file: {notice}" for notice in own]
-        findings = on_overlap(sheet, test_sheet, roles)
+        findings = [*on_copies(sheet, test_sheet, roles), *on_overlap(sheet, test_sheet, roles)]
     elif args.test_share:
         training, test = set_aside(training, args.test_share, family, args.random_state)
         which = "the latest " if args.time else "whole groups with " if args.group else "a random "

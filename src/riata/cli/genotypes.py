@@ -1,7 +1,6 @@
 """A PLINK .bed file as the data, with the targets and covariates in a table beside it."""
 
 import os
-import re
 from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
@@ -26,6 +25,7 @@ from riata.tables.names import fold_name, list_names
 _NUMBERS, _LABELS = ("weight", "offset", "exposure"), ("group", "fold_column")
 _FOR_TABLES = "time", "horizon", "changes", "feature_group", "whole_columns"
 _MISSING = "-9"  # as PLINK writes it
+_IID, _FID = ("iid", "#iid"), ("fid", "#fid")
 
 
 class _Study(Sheet):
@@ -83,7 +83,8 @@ def _study(X: Genotypes, args: Namespace, names: Split, notices: list[str]) -> t
     as_numbers = [*names(args.numeric), *(single[role] for role in _NUMBERS if role in single)]
     columns = {"text_columns": as_text, "number_columns": as_numbers}
     columns |= {"target": names(args.target), "wanted": [*single.values(), *names(args.keep)]}
-    sheet = _joined(X, args.data, args, Workflow(), notices, **columns)
+    sheet: Sheet = _joined(X, args.data, args, Workflow(), notices, **columns)
+    sheet = sheet if args.exposure else _as_cases(sheet, args.family, notices)
     single = dict(zip(single, sheet.spelled(list(single.values())), strict=True))
     covariates = sheet.spelled(names(args.keep))
     if twice := [name for name in (*covariates, *single.values()) if name in sheet.targets]:
@@ -112,7 +113,9 @@ def read_test_study(args: Namespace, like: Sheet, roles: Roles, notices: list[st
     as_text = [name for name in others if types[name] == pl.Enum]
     columns = {"target": roles.targets, "wanted": others, "text_columns": as_text}
     own = list[str]()
-    test = _joined(X, args.test, args, roles.workflow, own, **columns)
+    test: Sheet = _joined(X, args.test, args, roles.workflow, own, **columns)
+    if like.family:
+        test = _as_cases(test, like.family, own)
     notices += [f"In the test file: {notice}" for notice in own]
     return test
 
@@ -134,7 +137,15 @@ def read_new_people(
         as_text = [source.name for source in others if source.levels is not None]
         as_numbers = [name for name in (*covariates, *amounts) if name not in as_text]
         columns = {"wanted": copied, "text_columns": as_text, "number_columns": as_numbers}
-        sheet = _joined(X, args.data, args, workflow, notices, **columns)
+        try:
+            sheet = _joined(X, args.data, args, workflow, notices, **columns)
+        except ValueError as error:
+            if absent := [name for name in covariates if f"no column {name!r}" in str(error)]:
+                raise ValueError(
+                    f"The model uses {absent[0]!r}, which is neither a column of {args.phenotypes} "
+                    f"nor a variant of {args.data}. Variants must match in id and allele."
+                ) from None
+            raise
         sheet = sheet.respelled(list(dict.fromkeys([*covariates, *amounts])))
         X, offset = sheet.features(covariates), offset_of(sheet, workflow)
         labels = [sheet.frame[name] for name in sheet.spelled(copied)]
@@ -146,26 +157,18 @@ def _joined(
     X: Genotypes, bed: str, args: Namespace, workflow: Workflow, notices: list[str], **columns: Any
 ) -> _Study:
     """The people that both the genotypes and the table have, in the order of the genotypes."""
-    head = _first_line(args.phenotypes)
-    fields = {fold_name(it).lstrip("#"): it for it in re.findall(r"[^\s,;|\"]+", head)}
-    ids = [args.id] if args.id else [fields.get("iid", "IID")]
-    ids += [fields["fid"]] if "fid" in fields and not args.id else []
-    reading = Namespace(**vars(args))
-    if not args.separator and re.fullmatch(r"#?[FI]ID [^\t,;|]+", head, re.IGNORECASE):
-        reading.separator = "space"
-    columns["text_columns"] = [*ids, *columns["text_columns"]]
+    if args.id:
+        columns["text_columns"] = [args.id, *columns["text_columns"]]
+    columns |= {"text_if_present": (*_IID, *_FID), "only_wanted": True}
     workflow = workflow._replace(missing_values=[*workflow.missing_values, _MISSING])
-    try:
-        sheet = read_sheet(args.phenotypes, reading, workflow, notices, only_wanted=True, **columns)
-    except ValueError as error:
-        hint = " Name the column of people's ids with --id." * ("'IID'" in str(error))
-        raise ValueError(f"{error}{hint}") from None
-    ids = sheet.spelled(ids)
+    sheet = read_sheet(args.phenotypes, args, workflow, notices, **columns)
+    ids = _id_columns(sheet, X, args.id)
     found = X.find(*(sheet.frame[name].cast(pl.String).to_list() for name in ids))
     rows = np.flatnonzero(found >= 0)
     if not len(rows):
-        ours, theirs = X.people["iid"][0], sheet.frame[ids[0]][0]
-        families = " Family ids must match too." * (len(ids) > 1)
+        ours = " ".join(X.people["iid", "fid"].row(0)[: len(ids)][::-1])
+        theirs = " ".join(map(str, sheet.frame[ids].row(0)[::-1]))
+        families = f" To ignore the family ids, use --id {ids[0]}." * (len(ids) > 1)
         raise ValueError(
             f"No one in {sheet.label} is in {bed}: their ids look like {theirs!r} and like "
             f"{ours!r}.{families}"
@@ -180,9 +183,31 @@ def _joined(
     return _Study(*sheet.take(rows)._replace(matrix=X[found[rows]]))
 
 
-def _first_line(path: str) -> str:
-    """Of a plain text file. Other formats find their own header."""
-    if not os.path.isfile(path):
-        return ""
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        return file.readline(1 << 16).strip()
+def _id_columns(sheet: Sheet, X: Genotypes, given: str | None) -> list[str]:
+    """The person's, and then the family's if both files have one. PLINK writes 0 for none."""
+    iid, fid = ([it for it in sheet.names if fold_name(it) in names] for names in (_IID, _FID))
+    if given:
+        return sheet.spelled([given])
+    if not iid:
+        raise ValueError(f"{sheet.label} has no column 'IID'. Name its column of ids with --id.")
+    has_families = fid and all(
+        (column.cast(pl.String) != "0").any() for column in (sheet.frame[fid[0]], X.people["fid"])
+    )
+    return [iid[0], fid[0]] if has_families else iid[:1]
+
+
+def _as_cases(sheet: Sheet, family: str | None, notices: list[str]) -> Sheet:
+    """PLINK codes a control as 1 and a case as 2, and 0 is then unknown."""
+    column, name = sheet.frame[sheet.targets[0]], sheet.targets[0]
+    if len(sheet.targets) > 1 or family not in (None, "binomial") or not column.dtype.is_numeric():
+        return sheet
+    if (codes := set(column.drop_nulls().unique())) not in ({1, 2}, {0, 1, 2}):
+        return sheet
+    if 0 in codes and not family:
+        raise ValueError(
+            f"The target {name!r} holds 0, 1 and 2. If these are PLINK's unknown, control and "
+            "case, use --family binomial. If they are amounts, use --family gaussian."
+        )
+    notices.append(f"Read {name!r} as PLINK does: 1 is a control, 2 a case, and 0 unknown.")
+    known = column.set(column == 0, None)
+    return sheet._replace(frame=sheet.frame.with_columns(known), family="binomial")

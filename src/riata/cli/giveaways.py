@@ -3,13 +3,13 @@
 import warnings
 
 import numpy as np
-import polars as pl
 
 from riata.api.fitting import fit_path
 from riata.api.results import CrossValidation
 from riata.cli.model import anchors, row_options
 from riata.cli.roles import Roles
 from riata.cli.sample import Sample
+from riata.cli.sheet import AnyFrame
 from riata.display.effects import effects_of
 from riata.tables.genotypes import Genotypes
 
@@ -28,7 +28,7 @@ def on_giveaways(cv: CrossValidation, sample: Sample, roles: Roles) -> list[str]
         return []
     if not len(cv.best.support) or _explained(path.losses[-1], context.null_loss) < _WORTH_A_LOOK:
         return []
-    names = sample.X.columns if isinstance(sample.X, pl.DataFrame) else roles.features
+    names = sample.X.columns if isinstance(sample.X, AnyFrame) else roles.features
     origins = np.arange(len(names)) if context.encoding is None else context.encoding.origins
     base = [names.index(name) for name in anchors(roles, context.family)]
     largest, earliest = (
@@ -37,7 +37,8 @@ def on_giveaways(cv: CrossValidation, sample: Sample, roles: Roles) -> list[str]
     )
     suspects = (tuple(sorted(ranked[:size])) for size in (1, 2) for ranked in (largest, earliest))
     if len(sample.y) > _MOST_ROWS:
-        sample = sample.take(np.random.default_rng(0).choice(len(sample.y), _MOST_ROWS, False))
+        drawn = np.random.default_rng(0).choice(len(sample.y), _MOST_ROWS, False)
+        sample = sample.take(np.sort(drawn))
     # A forecast is judged on what its last known value leaves unexplained.
     unexplained = _least_loss(sample, base, context.family)[0] if base else None
     for columns in dict.fromkeys(filter(None, suspects)):

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 import scipy.sparse as sp
 
 from riata.api.fitting import fit_path
@@ -14,6 +13,7 @@ from riata.api.validation import cross_validate
 from riata.cli.roles import Roles
 from riata.cli.sample import Sample
 from riata.cli.series import CHANGE
+from riata.cli.sheet import AnyFrame
 from riata.cli.splits import folds_of
 from riata.solvers.solution import Solution
 from riata.tables.genotypes import Genotypes
@@ -46,9 +46,7 @@ def labelled(context: Context, sample: Sample, roles: Roles) -> Context:
     """With the names that the file has, and what `riata predict` must repeat."""
     context = replace(context, targets=tuple(roles.targets), workflow=roles.workflow.stored())
     return (
-        context
-        if isinstance(sample.X, pl.DataFrame | Genotypes)
-        else _named(context, roles.features)
+        context if isinstance(sample.X, AnyFrame | Genotypes) else _named(context, roles.features)
     )
 
 
@@ -99,8 +97,8 @@ def _given(args: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _per_column(sample: Sample, roles: Roles, family: str, args: Namespace) -> dict[str, Any]:
-    is_frame = isinstance(sample.X, pl.DataFrame | Genotypes)
-    names = sample.X.columns if isinstance(sample.X, pl.DataFrame) else roles.features
+    is_frame = isinstance(sample.X, AnyFrame | Genotypes)
+    names = sample.X.columns if isinstance(sample.X, AnyFrame) else roles.features
     renamed = {
         fold_name(old): new
         for old, new in zip(roles.features, names, strict=True)

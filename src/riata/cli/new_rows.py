@@ -59,6 +59,7 @@ def read_new_rows(
         text_columns=as_text,
         number_columns=amounts if is_nameless else [*as_numbers, *amounts],
         only_wanted=bool(features) and not is_nameless,
+        every_row=not workflow.time,  # Times label the output. Otherwise only its order does.
     )
     if is_nameless:
         sheet = _by_position(sheet, saved, features, [*amounts, *copied])

@@ -10,6 +10,7 @@ from riata.api.fitting import fit
 from riata.api.results import Fit
 from riata.cli.model import as_tuned
 from riata.cli.sample import Sample
+from riata.cli.sheet import AnyFrame
 from riata.display.effects import effects_of
 from riata.tables.names import list_names
 
@@ -32,7 +33,7 @@ def on_rare_levels(model: Fit) -> list[str]:
 def on_extreme_rows(model: Fit, sample: Sample, options: dict[str, Any], word: str) -> list[str]:
     """Where one row holds much of a leading column's variance, see what is left without it."""
     context, n = model.context, len(sample.y)
-    if not isinstance(sample.X, pl.DataFrame) or n < _LEAST_ROWS:
+    if not isinstance(sample.X, AnyFrame) or n < _LEAST_ROWS:
         return []
     extreme = {}
     for at in effects_of(model).columns[:_EXAMINED]:

@@ -1,11 +1,14 @@
 """Read the training file, and settle which of its columns does what."""
 
 from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
 import scipy.sparse as sp
 
+from riata.cli.large_table import read_large_sheet, too_large_to_load
 from riata.cli.lists import Split, sparing_commas, split
 from riata.cli.screening import MOST_NAMED, screen
 from riata.cli.sheet import Sheet, read_sheet
@@ -60,7 +63,9 @@ def read_test(args: Namespace, like: Sheet, roles: Roles, notices: list[str]) ->
     given = roles.weight, roles.group, workflow.offset, workflow.exposure, workflow.time
     helpers = [name for name in (*given, workflow.series) if name]
     names = list(dict.fromkeys([*roles.targets, *roles.features, *helpers]))
-    types = like.frame.schema
+    types = (
+        dict.fromkeys(like.matrix_names if like.on_disk else (), pl.Float64()) | like.frame.schema
+    )
     others = [name for name in names if name not in roles.targets or like.matrix is None]
     test = read_sheet(
         args.test,
@@ -101,10 +106,10 @@ def _read(args: Namespace, names: Split, notices: list[str]) -> tuple[Sheet, Rol
     ):
         if both := [name for name in these if fold_name(name) in set(map(fold_name, those))]:
             raise ValueError(f"{list_names(both)} cannot {clash}.")
-    sheet = read_sheet(
-        args.data,
-        args,
-        Workflow(),
+    read: Callable[..., Sheet] = partial(read_sheet, args.data, args, Workflow())
+    if not args.time and (blocks := too_large_to_load(args.data)):
+        read = partial(read_large_sheet, blocks, args)
+    sheet = read(
         notices,
         target=names(args.target),
         wanted=[*single.values(), *kept, *(name for group in groups for name in group)],

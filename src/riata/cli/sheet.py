@@ -13,6 +13,9 @@ from riata.cli.workflow import Workflow
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.tables.files import read_table
 from riata.tables.names import resolve_names
+from riata.tables.stored_frame import Numbers, StoredFrame
+
+AnyFrame = pl.DataFrame | StoredFrame
 
 
 class Sheet(NamedTuple):
@@ -23,6 +26,8 @@ class Sheet(NamedTuple):
     targets: list[str]
     matrix: Any = None
     matrix_names: Sequence[str] = ()
+    on_disk: Numbers | None = None  # Then `matrix_names` are all the columns, in the file's order.
+    family: str | None = None  # where the file's conventions settle it
 
     @property
     def names(self) -> list[str]:
@@ -50,6 +55,8 @@ class Sheet(NamedTuple):
 
     def features(self, names: Sequence[str]) -> Any:
         """These columns, as the library takes them."""
+        if self.on_disk:
+            return StoredFrame(self.on_disk, self.rows - 1, self.frame, names)
         if self.matrix is None:
             return self.frame[list(names)]
         if names == self.matrix_names:

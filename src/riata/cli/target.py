@@ -21,7 +21,9 @@ def choose_family(sheet: Sheet, args: Namespace, notices: list[str]) -> str:
             raise ValueError(f"The target {column.name!r} holds dates. Turn them into numbers.")
         if column.null_count() == len(column):
             raise ValueError(f"The target {column.name!r} has no value in any row.")
-    family = args.family or ("poisson" if args.exposure else _guess(columns, notices))
+    family = (
+        args.family or sheet.family or ("poisson" if args.exposure else _guess(columns, notices))
+    )
     if args.exposure and family != "poisson":
         raise ValueError(f"--exposure is for counts, not for --family {family}. Use --offset.")
     if family == "cox" and len(columns) != 2:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
@@ -59,6 +59,10 @@ class Genotypes(Unloaded):
         covariates = self.covariates and self.covariates._replace(data=self.covariates.data[rows])
         tables = self.people[rows], self.variants[columns]
         return type(self)(self.packed, *tables, self.rows[rows], self.columns[columns], covariates)
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        """NumPy would otherwise descend into `X[0][0][0]...`."""
+        raise ValueError("genotypes are not unpacked unless you ask, with X.to_numpy()")
 
     def with_covariates(self, table: Any) -> Self:
         """With the columns of a data frame, one row a person, which are not penalised."""

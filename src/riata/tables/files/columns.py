@@ -5,6 +5,7 @@ indices into those words, so that neither many rows nor many columns make this s
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -40,6 +41,10 @@ def number_column(name: str, values: np.ndarray) -> pl.Series:
     return column.cast(pl.Int64)
 
 
+def numbers_among(words: Sequence[str]) -> list[float]:
+    return pl.Series(words, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
+
+
 def assemble(
     columns: dict[str, pl.Series],
     rows: np.ndarray,
@@ -68,8 +73,7 @@ def assemble(
 
     named, explained = set(request.named), set(remarks.get(_UNUSED_DATES, ()))
     # A number that stands for a gap does so however it is written or stored: -9, -9.0 or -9e0.
-    codes = pl.Series(request.missing_values, dtype=pl.String).cast(pl.Float64, strict=False)
-    gaps = codes.drop_nulls().to_list()
+    gaps = numbers_among(request.missing_values)
     for name, column in list(columns.items()):
         if gaps and column.dtype.is_numeric():
             columns[name] = column = column.set(column.cast(pl.Float64).is_in(gaps), None)

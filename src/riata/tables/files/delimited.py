@@ -14,6 +14,7 @@ import polars as pl
 from riata.tables.files.grid import read_grid
 from riata.tables.files.layout import HEAD_ROWS, Block, Row, find_header
 from riata.tables.files.table import Request, Table
+from riata.tables.names import fold_name
 
 SEPARATORS = "\t;|,"  # A tie goes to the first: commas are the likeliest to be part of a value.
 # Not cp1250: a few accents cannot tell it from cp1252, and levels would vary from file to file.
@@ -54,7 +55,7 @@ def _encoding(file: IO[bytes], notices: list[str]) -> str:
 
 def _read_text(stream: IO[str], request: Request) -> Table:
     lines = _head_lines(stream, at_least=(request.header or 0) + 5)
-    separator = request.separator or max(SEPARATORS, key=lambda s: _regularity(lines, s))
+    separator = request.separator or _separator(lines, request)
     rows = _rows(_from_line(1, stream), separator, 1)
     head = [row for row in _until(rows, len(lines)) if row.filled]
     header = find_header(head, request, "line")
@@ -66,7 +67,10 @@ def _read_text(stream: IO[str], request: Request) -> Table:
         line = start
         source = _from_line(line, stream)
         # Each block costs something for each column, so wide tables take larger ones.
-        while text := stream.read(max(BLOCK_SIZE, 2000 * width)) + _line(stream):
+        size = max(BLOCK_SIZE, 2000 * width)
+        while text := stream.read(size) + _line(stream):
+            if len(text) < size and not (text := text.rstrip("\n")):  # Blank last lines.
+                return
             block = _split_regular(text, separator, width, line, floats)
             if block is None and floats:
                 floats = set()  # What happened once will happen again, and costs a second pass.
@@ -76,8 +80,12 @@ def _read_text(stream: IO[str], request: Request) -> Table:
                 # A quoted value may run on past the end of this text.
                 rows = _rows(itertools.chain(own, source), separator, line)
                 found = list(_until(rows, line + len(own) - 1))
-                block = Block.of([_fitted(row, width, short) for row in found], width)
                 line = _last_line(found[-1]) + 1
+                if (
+                    request.every_row and width > 1
+                ):  # A row has its separators, unlike a blank line.
+                    found = [row for row in found if len(row.cells) > 1 or row.filled]
+                block = Block.of([_fitted(row, width, short) for row in found], width)
             else:
                 line += len(block.lines)
             yield block
@@ -125,6 +133,20 @@ def _head_lines(stream: IO[str], at_least: int) -> list[str]:
     return lines
 
 
+def _separator(lines: list[str], request: Request) -> str:
+    """The one that splits most evenly, or white space if only that yields the named columns."""
+    separator = max(SEPARATORS, key=lambda it: _regularity(lines, it))
+    named, words = set(map(fold_name, request.named)), [it.split() for it in lines if it.strip()]
+
+    def has_names(cells: list[str]) -> bool:
+        return named <= {fold_name(cell.strip().strip('"')) for cell in cells}
+
+    is_spaced = len(set(map(len, words))) == 1 and len(words[0]) > 1 and has_names(words[0])
+    if is_spaced and not any(has_names(line.split(separator)) for line in lines):
+        return " "
+    return separator
+
+
 def _regularity(lines: list[str], separator: str) -> int:
     """How many rows this separator splits into one and the same number of fields."""
     try:
@@ -156,6 +178,8 @@ def _split_regular(
 
 def _rows(lines: Iterable[str], separator: str, line: int) -> Iterator[Row]:
     """The rows in `lines`, the first of which has the number `line`."""
+    if separator == " ":
+        lines = (text.replace("\t", " ") for text in lines)
     lines, raw = itertools.tee(lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     done = 0
@@ -188,7 +212,7 @@ def _until(rows: Iterator[Row], line: int) -> Iterator[Row]:
 
 def _fitted(row: Row, width: int, short: set[int]) -> Row:
     """The row, noted in `short` if it has too few fields and refused if it has too many."""
-    if len(row.cells) < width:
+    if len(row.cells) < width and row.filled:
         short.add(row.line)
     elif extra := Row(row.line, row.cells[width:]).filled:
         raise ValueError(

@@ -55,7 +55,7 @@ def read_grid(
     empty: list[int] = []
     usual = decimal == "." and not request.missing_values
     floats = {j for j in numbers if usual and _starts_with_fractions(head, j)}
-    with closing(_one_ahead(_data(blocks(floats), request, skipped, empty))) as data:
+    with closing(_one_ahead(_data(blocks(floats), names, request, skipped, empty))) as data:
         for block in data:
             columns = block.cells.get_columns()
             for j, values in _plain_numbers({j: columns[j] for j in numbers}, decimal, request):
@@ -72,7 +72,7 @@ def read_grid(
                 pieces.append(text.cast(pl.Categorical))
             lines.append(block.lines)
     if late:
-        for block in _data(blocks(set()), request, [], []):
+        for block in _data(blocks(set()), names, request, [], []):
             for j in late:
                 words.setdefault(j, []).append(block.cells.to_series(j).cast(pl.Categorical))
     if not lines:
@@ -87,7 +87,11 @@ def read_grid(
     if header.line:
         _drop_unnamed(found, header, names, request)
     table = assemble(found, np.concatenate(lines), request, row_word, decimal)
-    if request.footer is None and table.frame is not None and ends_with_sums(table.frame):
+    assert table.frame is not None
+    if request.every_row:
+        table = _with_empty_rows(table, [it for it in empty if not skipped or it < table.rows[-1]])
+        empty = []
+    elif request.footer is None and ends_with_sums(table.frame):
         skipped.insert(0, table.rows[-1])
         table = replace(table, frame=table.frame.head(-1), rows=table.rows[:-1])
     if inside := [line for line in empty if line < table.rows[-1]]:
@@ -99,6 +103,15 @@ def read_grid(
             f"Skipped the totals or notes from {row_word} {skipped[0]} on. --footer 0 keeps them."
         )
     return table
+
+
+def _with_empty_rows(table: Table, lines: list[int]) -> Table:
+    if not lines or table.frame is None:
+        return table
+    rows = np.append(table.rows, lines)
+    order = rows.argsort()
+    columns = [column.extend_constant(None, len(lines))[order] for column in table.frame]
+    return replace(table, rows=rows[order], frame=pl.DataFrame(columns))
 
 
 def _refuse_units(head: Sequence[Row], keep: list[int], request: Request, row_word: str) -> None:
@@ -137,7 +150,11 @@ def _one_ahead(blocks: Iterator[Block]) -> Generator[Block, None, None]:
 
 
 def _data(
-    blocks: Iterator[Block], request: Request, skipped: list[int], empty: list[int]
+    blocks: Iterator[Block],
+    names: list[str],
+    request: Request,
+    skipped: list[int],
+    empty: list[int],
 ) -> Iterator[Block]:
     """The blocks without the footer and empty rows, whose lines are added to the two lists."""
     held: Block | None = None
@@ -156,7 +173,7 @@ def _data(
                 yield held
             held = block
     if held is not None:
-        end = max(len(held.lines) - count_footer(held, request), 0)
+        end = max(len(held.lines) - count_footer(held, names, request), 0)
         skipped += held.lines[end:].tolist()
         if end:
             yield Block(held.lines[:end], held.cells.head(end))

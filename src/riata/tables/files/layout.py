@@ -96,11 +96,11 @@ def _numbers_in(row: Row) -> list[str]:
     return [cell.strip() for cell in row.cells if NUMBER.fullmatch(cell)]
 
 
-def count_footer(last: Block, request: Request) -> int:
+def count_footer(last: Block, names: Sequence[str], request: Request) -> int:
     """How many rows at the end of a file are totals or notes, not data."""
     if request.footer is not None:
         return request.footer
-    count = 0
+    count, is_excerpt = 0, request.only_wanted or request.every_row
     for i in range(len(last.lines) - 1, 0, -1):
         cells = ["" if cell is None else fold_name(str(cell)) for cell in last.cells.row(i)]
         j, label = next(((j, cell) for j, cell in enumerate(cells) if cell), (0, ""))
@@ -108,12 +108,13 @@ def count_footer(last: Block, request: Request) -> int:
             # A label that is used further up is a level of its column.
             above = last.cells.to_series(j).head(i).str.strip_chars().str.to_lowercase()
             # Among a few rows to predict, a rating such as "Average" may well occur only once.
-            may_be_level = request.only_wanted and label in ("average", "mean")
+            may_be_level = is_excerpt and label in ("average", "mean")
             is_footer = not (may_be_level or (above == label).any())
         else:
             alone = len(cells) > 1 and not any(cells[1:])
             set_apart = last.lines[i] > last.lines[i - 1] + 1 and not re.match(r"[-\d]", label)
-            prose = len(cells) > 2 and (set_apart or SENTENCE.search(label))
+            may_be_value = request.every_row and names[j] not in request.number_columns
+            prose = len(cells) > 2 and (set_apart or (SENTENCE.search(label) and not may_be_value))
             is_footer = bool(SOURCE.match(cells[0]) or (alone and (prose or MARKED.match(label))))
         if not is_footer:
             break

@@ -52,8 +52,10 @@ class Request:
     target : The outcome's columns. They must exist once, and zeros in front do not make them text.
     wanted : Other columns that must exist. They help to find the header and the sheet.
     text_columns, number_columns : Wanted columns whose type is given, not inferred.
+    text_if_present : Columns that are read as text, and that the file need not have.
     drop : Columns not to read, unless they are also named above.
     only_wanted : Read no columns but those named above.
+    every_row : Keep rows that could be data: empty ones, and a last one that may be sums or a note.
     separator, decimal, encoding, sheet : How the file is written; by default, found from it.
     header : The line of the column names, counting from 1; 0 if there is none.
     footer : How many rows at the end are not data; by default, those that are totals or notes.
@@ -65,8 +67,10 @@ class Request:
     wanted: Sequence[str] = ()
     text_columns: Sequence[str] = ()
     number_columns: Sequence[str] = ()
+    text_if_present: Sequence[str] = ()
     drop: Sequence[str] = ()
     only_wanted: bool = False
+    every_row: bool = False
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
@@ -123,6 +127,9 @@ class Request:
         spelled: dict[str, Any] = {
             role: resolve_names(getattr(self, role), names) for role in roles if getattr(self, role)
         }
+        if optional := set(map(fold_name, self.text_if_present)):
+            present = [name for name in names if fold_name(name) in optional]
+            spelled["text_columns"] = [*spelled.get("text_columns", ()), *present]
         return replace(self, **spelled)
 
     def kept(self, names: Sequence[str]) -> list[int]:
