@@ -1,6 +1,8 @@
 """Mapped arrays, Parquet, Dask and other array libraries give the in-memory answer."""
 
 import pickle
+import subprocess
+import sys
 import threading
 import time
 
@@ -87,6 +89,29 @@ def test_parquet_with_categories_and_gaps(tmp_path, monkeypatch, family):
     found, expected = assert_same_validation(X, table, X.read("y"), **options)
     assert found.best.names == expected.best.names
     assert_allclose(found.best.context.encoding.rows, expected.best.context.encoding.rows)
+
+
+def test_numbered_files_keep_their_order_and_short_ones_hold_no_identifiers(tmp_path):
+    n = 440
+    table = pl.DataFrame({"shop": [f"shop {at % 40}" for at in range(n)], "y": np.arange(n) % 40})
+    for at, part in enumerate(table.with_row_index().iter_slices(40)):
+        part.write_parquet(tmp_path / f"part.{at}.parquet")
+    X = riata.open_parquet(tmp_path, ["shop"])
+    assert X.read("index").to_list() == list(range(n))
+    found, expected = (riata.fit(it, table["y"], 0.1, **TIGHT) for it in (X, table[["shop"]]))
+    assert found.coefficients == pytest.approx(expected.coefficients)
+
+
+def test_dask_passes_in_a_process_that_has_not_imported_distributed():
+    script = """
+import dask.array as da, numpy as np
+from riata.designs.blocks import Total
+from riata.designs.cluster import ArrayChunks
+chunks = ArrayChunks(da.ones((2, 2)))
+for _ in range(2):
+    assert chunks.totals([Total(np.asarray, {(0, 0): np.sum})]) == [4]
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_wide_parquet_and_its_errors(tmp_path):

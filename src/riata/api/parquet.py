@@ -1,6 +1,7 @@
 """`open_parquet`."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,13 +34,19 @@ class ParquetTable(StoredTable):
         return f"<ParquetTable: {self.shape[0]:,} rows and {self.shape[1]:,} columns>"
 
 
+def _naturally(path: Path) -> list[str | int]:
+    """The order in which Dask numbers the files that it writes, and reads them back."""
+    parts = re.split(r"([0-9]+)", str(path))
+    return [int(part) if at % 2 else part for at, part in enumerate(parts)]
+
+
 def open_parquet(
     source: File | Iterable[File], columns: Sequence[str] | None = None, drop: Sequence[str] = ()
 ) -> ParquetTable:
     """A Parquet table as X, without loading it.
 
     `source` is a file, a list of files, or a folder, whose `.parquet` files are taken in the order
-    of their paths. X has the given `columns`, or all, less those in `drop`.
+    of their paths, with part.2 before part.10. X has the given `columns`, or all, less `drop`.
     """
     from riata.tables.files.parquet_blocks import ParquetBlocks
 
@@ -47,7 +54,7 @@ def open_parquet(
     files = [
         str(file.absolute())
         for path in paths
-        for file in (sorted(path.rglob("*.parquet")) if path.is_dir() else [path])
+        for file in (sorted(path.rglob("*.parquet"), key=_naturally) if path.is_dir() else [path])
         if not file.is_dir()
     ]
     if not files:

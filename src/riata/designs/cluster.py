@@ -1,7 +1,10 @@
 """The chunks of a Dask array or data frame. Jobs go to them, and only their totals come back."""
 
+import sys
 import threading
+from collections import defaultdict
 from functools import partial, reduce
+from itertools import chain
 from typing import Any
 
 import dask
@@ -22,22 +25,44 @@ class _DaskBlocks(Blocks):
     most_fetched = 1 << 29  # The client may be a far smaller machine than the workers.
 
     def _evaluate(self, steps: dict[Place, list[Step]], merges: list[Merge]) -> list[Any]:
-        parts: list[list[Any]] = [[] for _ in merges]
+        """Totals over the same blocks, such as those of folds, share their tasks."""
+        results, slots = {}, [dict[Place, int]() for _ in merges]
         for place, its_steps in steps.items():
             work = partial(work_on, its_steps, int(self.row_edges[place[0]]))
-            results = dask.delayed(work)(self.chunks[place])
+            results[place] = dask.delayed(work)(self.chunks[place])
             for at, step in enumerate(its_steps):
-                parts[step.total].append(results[at])
-        with _one_pass_at_a_time, dask.config.set(_QUIET):
-            return list(dask.compute(*map(_merged, parts, merges)))
+                slots[step.total][place] = at
+        teams = defaultdict(list)
+        for total, its_slots in enumerate(slots):
+            teams[tuple(its_slots)].append(total)
+        trees = []
+        for places, team in teams.items():
+            picks = (partial(_picked, [slots[total][place] for total in team]) for place in places)
+            parts = [
+                dask.delayed(pick)(results[it]) for pick, it in zip(picks, places, strict=True)
+            ]
+            trees.append(_merged(parts, [merges[total] for total in team]))
+        # Dask may import `distributed` in here. Undoing the setting would then erase its defaults.
+        quiet = _QUIET if "distributed" in sys.modules else {}
+        with _one_pass_at_a_time, dask.config.set(quiet):
+            values = dict(zip(chain(*teams.values()), chain(*dask.compute(*trees)), strict=True))
+        return [values[total] for total in range(len(merges))]
 
 
-def _merged(parts: list[Any], merge: Merge) -> Any:
-    """As a tree on the workers."""
+def _picked(slots: list[int], results: list[Any]) -> list[Any]:
+    return [results[at] for at in slots]
+
+
+def _merged(parts: list[Any], merges: list[Merge]) -> Any:
+    """As a tree on the workers. Each part has a value for each merge."""
     while len(parts) > 1:
         groups = (parts[at : at + _FAN_IN] for at in range(0, len(parts), _FAN_IN))
-        parts = [dask.delayed(partial(reduce, merge))(group) for group in groups]
+        parts = [dask.delayed(partial(_reduced, merges))(*group) for group in groups]
     return parts[0]
+
+
+def _reduced(merges: list[Merge], *parts: list[Any]) -> list[Any]:
+    return [reduce(merge, values) for merge, *values in zip(merges, *parts, strict=True)]
 
 
 def _edges(sizes: Any) -> Ints:

@@ -21,6 +21,7 @@ from riata.tables.model import Encoding, Source
 from riata.tables.names import list_names
 from riata.tables.unloaded import Unloaded
 
+_JUDGED_ROWS = 100_000
 _NARROW = 4  # Reading one column in so many by itself beats sharing a pass over them all.
 
 
@@ -37,8 +38,7 @@ class StoredTable(Unloaded):
     def learn(self, weights: Floats, impute: bool) -> tuple[Design, Encoding]:
         """Plain numbers that are not to be imputed take no pass."""
         names = self.names or [f"x{at}" for at in range(self.shape[1])]
-        first = next(spans(self.blocks.row_edges))[0], 0
-        categories = self.blocks.totals([Total(_categories, {first: set})])[0] if self.names else ()
+        categories = self._categories() if self.names else set()
         sources = [Source(name, () if at in categories else None) for at, name in enumerate(names)]
         n_rows = int(np.count_nonzero(weights))
         encoding = Encoding(tuple(sources), np.full(len(names), n_rows), self.has_names)
@@ -58,6 +58,23 @@ class StoredTable(Unloaded):
                 notices += _novelties(encoding.sources[at], counts, n)
         return StoredDesign(self.blocks, encoding, impute), notices
 
+    def _categories(self) -> set[int]:
+        """Text is judged on the first rows. In too few, any column would look like identifiers."""
+        from riata.tables.contents import training_contents
+
+        first, *others = (
+            (i, 0) for i, band in spans(self.blocks.row_edges) if band.start < _JUDGED_ROWS
+        )
+        (head,) = self.blocks.totals([Total(_frame, {first: _Head.of})])
+        if not head.positions:
+            return head.declared
+        if others:
+            jobs: dict[Place, Job] = dict.fromkeys(others, partial(_text, head.positions))
+            (rest,) = self.blocks.totals([Total(_frame, jobs, _stacked)])
+            head = head._replace(text=_stacked(head.text, rest))
+        found = training_contents(_frame(head.text)).categories
+        return head.declared | {head.positions[at] for at in found}
+
     def _survey(self, encoding: Encoding, weights: Floats, impute: bool) -> "_Survey":
         bands = spans(self.blocks.row_edges)
         jobs: dict[Place, Job] = {(i, 0): partial(_Survey.of, weights[band]) for i, band in bands}
@@ -71,10 +88,26 @@ def _frame(stored: Any) -> Any:
     return Frame.of(stored)
 
 
-def _categories(stored: Any) -> list[int]:
-    from riata.tables.contents import training_contents
+class _Head(NamedTuple):
+    declared: set[int]  # the columns that have a categorical type
+    positions: list[int]  # of those whose values must be looked at
+    text: Any  # their first rows
 
-    return list(training_contents(_frame(stored)).categories)
+    @classmethod
+    def of(cls, frame: Any) -> "_Head":
+        declared = {at for at, kind in enumerate(frame.kinds) if kind == "category"}
+        positions = [at for at, it in enumerate(frame.kinds) if it in ("text", "date", "nested")]
+        return cls(declared, positions, _text(positions, frame) if positions else None)
+
+
+def _text(positions: list[int], frame: Any) -> Any:
+    return frame.pick(positions).data.head(_JUDGED_ROWS).to_native()
+
+
+def _stacked(top: Any, bottom: Any) -> Any:
+    import narwhals as nw
+
+    return nw.concat([nw.from_native(top), nw.from_native(bottom)]).to_native()
 
 
 def _contents(encoding: Encoding, stored: Any) -> Contents:

@@ -134,17 +134,17 @@ def _head_lines(stream: IO[str], at_least: int) -> list[str]:
 
 
 def _separator(lines: list[str], request: Request) -> str:
-    """The one that splits most evenly, or white space if only that yields the named columns."""
+    """The one that splits most evenly, or white space if that yields more of the named columns."""
     separator = max(SEPARATORS, key=lambda it: _regularity(lines, it))
-    named, words = set(map(fold_name, request.named)), [it.split() for it in lines if it.strip()]
+    named = set(map(fold_name, [*request.named, *request.text_if_present]))
 
-    def has_names(cells: list[str]) -> bool:
-        return named <= {fold_name(cell.strip().strip('"')) for cell in cells}
+    def count(cells: list[str]) -> int:
+        return len(named & {fold_name(cell.strip().strip('"')) for cell in cells})
 
-    is_spaced = len(set(map(len, words))) == 1 and len(words[0]) > 1 and has_names(words[0])
-    if is_spaced and not any(has_names(line.split(separator)) for line in lines):
-        return " "
-    return separator
+    words = [line.split() for line in lines if line.strip()]
+    if len(set(map(len, words))) != 1 or not (found := count(words[0])):
+        return separator
+    return separator if any(count(line.split(separator)) >= found for line in lines) else " "
 
 
 def _regularity(lines: list[str], separator: str) -> int:

@@ -87,11 +87,10 @@ def read_grid(
     if header.line:
         _drop_unnamed(found, header, names, request)
     table = assemble(found, np.concatenate(lines), request, row_word, decimal)
-    assert table.frame is not None
     if request.every_row:
         table = _with_empty_rows(table, [it for it in empty if not skipped or it < table.rows[-1]])
         empty = []
-    elif request.footer is None and ends_with_sums(table.frame):
+    elif request.footer is None and table.frame is not None and ends_with_sums(table.frame):
         skipped.insert(0, table.rows[-1])
         table = replace(table, frame=table.frame.head(-1), rows=table.rows[:-1])
     if inside := [line for line in empty if line < table.rows[-1]]:
