@@ -228,6 +228,24 @@ def test_the_debiased_lasso_of_tall_data_is_least_squares(storage):
     assert_same(found, least_squares(X, y, weights))
 
 
+def test_nearly_collinear_columns_are_not_taken_for_dependent():
+    X, y = planted(60, 6)
+    X[:, 3] = X[:, 2] + 1e-7 * X[:, 3]
+    Q, R = np.linalg.qr(X - X.mean(axis=0))
+    found = riata.debiased_lasso(X, y, sigma=1)
+    statistic = np.linalg.solve(R, Q.T @ y) / np.linalg.norm(np.linalg.inv(R), axis=1)
+    assert_allclose(found.pvalue, 2 * stats.norm.sf(np.abs(statistic)), atol=1e-5)
+
+
+@pytest.mark.parametrize("alpha", [None, 0.07])
+def test_strong_logistic_effects_are_not_left_shrunk(alpha):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((80, 45))
+    y = rng.random(80) < special.expit(4 * X[:, 0])
+    low, high = riata.debiased_lasso(X, y, alpha=alpha, family="binomial").interval[0]
+    assert 0 < low < 4 < high
+
+
 def test_the_debiased_lasso_of_wide_data_follows_the_units():
     X, y = planted(70, 150)
     found, units = riata.debiased_lasso(X, y), np.logspace(-6, 6, 150)

@@ -18,6 +18,7 @@ from riata.api.scope import (
     rows_shown,
     share,
 )
+from riata.api.variants import TUNED_SHARES
 from riata.api.warnings import warn_if_unproven
 from riata.display.inference import describe_inference, summarise_inference
 from riata.display.text import Summary
@@ -232,7 +233,9 @@ def debiased_lasso(
             lasso = refit(task, usable_columns(problem), limits).solution
             notes.append("With at least two rows a feature, the debiased Lasso is least squares.")
         else:
-            lasso, is_cut = fit_pilot(task, alpha, len(task.weighted_rows()) // 2, limits, rng)
+            shares = (0.0,) if task.family.is_quadratic else TUNED_SHARES
+            most = len(task.weighted_rows()) // 2
+            lasso, is_cut = fit_pilot(task, alpha, most, limits, rng, shares)
             notes += [_CROWDED] * bool(is_cut)
         pivots, sigma = debias(problem, lasso, sigma)
     warn_if_unproven(lasso.gaps, limits.tol, 2)

@@ -7,7 +7,9 @@ in it, so with t as what is left of z outside their span,
     estimate = lasso + z.r / t.x        standard error = sigma |t| / t.x
 
 This is the adjustment for degrees of freedom of Bellec and Zhang (2022), in its exact form.
-Logistic regression is the same on rows scaled by the root of their curvature.
+Logistic regression is the same on rows scaled by the root of their curvature. That is one step of
+Newton's method, which cannot make up for all the shrinkage of a strong effect, so it starts from
+the relaxed Lasso.
 """
 
 from typing import NamedTuple
@@ -28,6 +30,8 @@ from riata.solvers.solution import Solution
 
 # By chance alone, this many columns for each row pass the bound on their correlation with z.
 _PASSING = 0.6
+_DEPENDENT = 1e-9  # A singular value below this share of the largest counts as 0.
+_MOST_FACTORED = 1 << 23  # entries of X
 
 
 class Linearised(NamedTuple):
@@ -82,9 +86,23 @@ def _linearise(problem: Problem, lasso: Solution) -> Linearised:
 def _exact_step(local: Linearised, usable: Ints) -> tuple[Floats, Floats, int]:
     columns = local.view.take(usable)
     inverse = Inverse.of(columns.gram(local.curvature))
+    if inverse.rank < len(usable) and len(usable) * len(local.residual) <= _MOST_FACTORED:
+        return _exact_step_from_rows(local, columns.dense())
     variance = np.vecdot(inverse.matrix @ columns.gram(local.variance), inverse.matrix)
     step = inverse.matrix @ columns.correlate(local.residual[None])[0]
     return step, np.where(inverse.is_determined, np.sqrt(np.abs(variance)), np.inf), inverse.rank
+
+
+def _exact_step_from_rows(local: Linearised, lines: Floats) -> tuple[Floats, Floats, int]:
+    """A Gram matrix has half the digits, too few to tell spectra from dependent columns."""
+    roots = np.sqrt(local.curvature)
+    unit = reciprocal(np.linalg.norm(lines * roots, axis=1))[:, None]
+    vectors, values, axes = np.linalg.svd(lines * roots * unit, full_matrices=False)
+    kept = values > _DEPENDENT * values[0]
+    duals = (vectors[:, kept] * unit / values[kept]) @ axes[kept] * reciprocal(roots)
+    is_determined = np.square(vectors) @ ~kept < 1e-10
+    spread = np.where(is_determined, np.sqrt(np.square(duals) @ local.variance), np.inf)
+    return duals @ local.residual, spread, int(kept.sum())
 
 
 def _nodewise_step(local: Linearised, usable: Ints, selected: Ints) -> tuple[Floats, Floats]:

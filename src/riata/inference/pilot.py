@@ -1,5 +1,6 @@
 """The Lasso fit that an inference starts from, and the estimate of the noise."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from riata.selection.cross_validation import CrossValidator
 from riata.selection.folds import make_folds
 from riata.selection.halves import degeneracy
 from riata.selection.refit import refit
+from riata.selection.relaxed import refit_path
 from riata.solvers.batch import Limits
 from riata.solvers.grid import top_alpha
 from riata.solvers.path import solve_path
@@ -30,9 +32,17 @@ class Pilot(NamedTuple):
 
 
 def fit_pilot(
-    task: Task, alpha: float | None, most: int, limits: Limits, rng: np.random.Generator
+    task: Task,
+    alpha: float | None,
+    most: int,
+    limits: Limits,
+    rng: np.random.Generator,
+    shares: Sequence[float] = (0.0,),
 ) -> Pilot:
-    """The fit at `alpha`, or else with the best held-out score, with at most `most` columns."""
+    """The fit at `alpha`, or else with the best held-out score, with at most `most` columns.
+
+    That score also chooses among `shares` of the refit, as for the relaxed Lasso.
+    """
     if limits.max_features is not None:
         most = min(most, limits.max_features)
     if task.penalty_factor is not None and (free := (task.penalty_factor == 0).sum()) > most:
@@ -40,24 +50,34 @@ def fit_pilot(
             f"{free:,} columns are unpenalised, but these rows can support a model of only {most:,}"
         )
     limits = limits._replace(max_features=most, allow_separation=True)
+    given = None
     if alpha is not None:
         problem = set_up(task, _ALPHAS, most)
         above = top_alpha(problem, limits) * np.logspace(0, -4, 2 * _ALPHAS)
         path = solve_path(problem, np.append(above[above > alpha], alpha), limits)
         if not len(path.alphas):
             raise ValueError(f"even the largest alpha selects more than {most:,} features")
-        return Pilot(path.part(len(path.alphas) - 1, len(path.alphas)), path.alphas[-1] > alpha)
+        given = Pilot(path.part(len(path.alphas) - 1, len(path.alphas)), path.alphas[-1] > alpha)
+        if not any(shares):
+            return given
     weights = task.family.weights
     folds = make_folds(_FOLDS, None, task, rng)
     folds = [fold for fold in folds if not degeneracy(task, fold.training_weights(weights))]
     if not folds:
+        if given:
+            return given
         raise ValueError("there are too few rows of some class to choose alpha: give a number")
     measure = next(iter(task.family.measures.values()))
+    alphas = given.solution.alphas if given else _ALPHAS
     with Progress("cross-validation", _ALPHAS * (len(folds) + 1)) as progress:
-        found = CrossValidator(task, folds, measure, _ALPHAS, limits, progress).along_grid(task)
+        validator = CrossValidator(task, folds, measure, alphas, limits, progress, shares)
+        found = validator.along_grid(task)
     path = found.solution
     best = found.curve.choices(path.sizes == 0)[0]["min"]
-    return Pilot(path.part(best, best + 1), best + 1 == len(path.alphas) < _ALPHAS)
+    chosen = path.part(best, best + 1)
+    if found.share:
+        chosen = refit_path(found.problem, chosen).blend(found.share)
+    return Pilot(chosen, given.is_cut if given else best + 1 == len(path.alphas) < _ALPHAS)
 
 
 def usable_columns(problem: Problem) -> Ints:
