@@ -200,9 +200,9 @@ def simulate(setting: Setting, method: str, replicates: int) -> dict[str, Rate]:
 def rows(setting: Setting, methods: list[str], replicates: int) -> Iterator[list[Any]]:
     for method in methods:
         if setting.family == "gaussian" or method not in FOR_LEAST_SQUARES:
-            count = (
-                replicates // 4 if method in ("20 splits", "stability", "horseshoe") else replicates
-            )
+            is_slow = method in ("20 splits", "stability", "horseshoe")
+            is_slow |= method == "debiased" and setting.family != "gaussian"
+            count = replicates // 4 if is_slow else replicates
             for measure, rate in simulate(setting, method, count).items():
                 verdict = rate.promise and ("kept" if rate.is_kept else "MISSED")
                 figures = f"{rate.found:.3f}", f"{rate.error:.3f}"

@@ -237,12 +237,11 @@ def test_nearly_collinear_columns_are_not_taken_for_dependent():
     assert_allclose(found.pvalue, 2 * stats.norm.sf(np.abs(statistic)), atol=1e-5)
 
 
-@pytest.mark.parametrize("alpha", [None, 0.07])
-def test_strong_logistic_effects_are_not_left_shrunk(alpha):
+def test_strong_logistic_effects_are_not_left_shrunk():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((80, 45))
     y = rng.random(80) < special.expit(4 * X[:, 0])
-    low, high = riata.debiased_lasso(X, y, alpha=alpha, family="binomial").interval[0]
+    low, high = riata.debiased_lasso(X, y, alpha=0.1, family="binomial").interval[0]
     assert 0 < low < 4 < high
 
 

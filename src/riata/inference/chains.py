@@ -114,4 +114,4 @@ def _restore(
     )
     if task.fit_intercept:
         mean = problem.response_mean - out[:, :-3] @ problem.scaling.centre
-        out[:, -3] = mean + noise[:, 0] / np.sqrt(reduction.count)
+        out[:, -3] = mean + noise[:, 0] / np.sqrt(reduction.n)

@@ -29,7 +29,7 @@ class Reduction(NamedTuple):
     """A regression on the penalised columns, and the way back to the whole model."""
 
     regression: Regression
-    count: float  # of the independent rows that it stands for
+    n: float  # the independent rows that it stands for
     columns: Ints
     unit: Floats  # a coefficient of the regression times this is in the user's units
     free: Ints
