@@ -69,7 +69,9 @@ def _read_text(stream: IO[str], request: Request) -> Table:
         # Each block costs something for each column, so wide tables take larger ones.
         size = max(BLOCK_SIZE, 2000 * width)
         while text := stream.read(size) + _line(stream):
-            if len(text) < size and not (text := text.rstrip("\n")):  # Blank last lines.
+            if len(text) < size and text.endswith("\n"):  # Blank lines at the end are no rows.
+                text = text.rstrip("\n") + "\n"
+            if text == "\n":
                 return
             block = _split_regular(text, separator, width, line, floats)
             if block is None and floats:
