@@ -24,7 +24,7 @@ from riata.api.warnings import SelectionWarning, warn_if_unproven
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.progress import Progress
 from riata.selection.adaptive import PILOT_FITS
-from riata.selection.cross_validation import CrossValidator, Validated
+from riata.selection.cross_validation import CrossValidator, Validated, empty_models
 from riata.selection.folds import Fold, make_folds, sparing_rare_strata
 from riata.selection.rules import RULES
 
@@ -117,8 +117,7 @@ def cross_validate(
             if chosen is None or found.curve.errors.min() < chosen.curve.errors.min():
                 chosen = found
         assert chosen is not None
-        is_empty = chosen.solution.counts <= len(chosen.problem.penalty.free)
-        positions, automatic = chosen.curve.choices(is_empty)
+        positions, automatic = chosen.curve.choices(empty_models(chosen.problem, chosen.solution))
         rule = automatic if rule == "auto" else rule
         is_deferred = task.design.shares_passes and validator.scatters is not None
         link: Any = partial(_held_out_link, request, validator, chosen, positions[rule])

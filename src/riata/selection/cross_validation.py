@@ -144,7 +144,9 @@ class CrossValidator:
     def held_out_link(self, validated: Validated, position: int) -> Floats:
         """(outputs, n) predictors at one alpha: the mean of a row's folds, or else NaN."""
         task = validated.problem.task
-        position = position * len(self.shares) + self.shares.index(validated.share)
+        is_empty = empty_models(validated.problem, validated.solution)[position]
+        share = 0 if is_empty else self.shares.index(validated.share)
+        position = position * len(self.shares) + share
 
         def link(pair: tuple[Fold, FoldFit]) -> Floats:
             fold, (*_, kept) = pair
@@ -321,8 +323,10 @@ class CrossValidator:
 
     def _scored(self, problem: Problem, solution: Solution, fits: list[FoldFit]) -> Validated:
         every, count = self._curve(problem.task, fits), len(self.shares)
+        # An empty model has nothing to refit, so it is not scored by what the folds refit there.
+        is_empty, plain = empty_models(problem, solution), every.scores[:, ::count]
         curves = {
-            share: every._replace(scores=every.scores[:, at::count])
+            share: every._replace(scores=np.where(is_empty, plain, every.scores[:, at::count]))
             for at, share in enumerate(self.shares)
         }
         share = min(self.asked, key=lambda it: curves[it].errors.min())
@@ -339,6 +343,10 @@ class CrossValidator:
             )
         weights = weights[defined] / weights[defined].sum()
         return Curve(scores[defined], weights, self.measure.higher_is_better)
+
+
+def empty_models(problem: Problem, solution: Solution) -> np.ndarray:
+    return solution.counts <= len(problem.penalty.free)
 
 
 def _is_past_best(solution: Solution, curve: Curve) -> bool:
