@@ -238,6 +238,9 @@ def test_y_and_weights_may_be_on_the_device_too():
     weights, options = weights_for(len(y)), {"family": "binomial", "alpha": 0.02}
     found = riata.fit(xp.asarray(X), xp.asarray(y), sample_weight=xp.asarray(weights), **options)
     assert_allclose(found.coef, riata.fit(X, y, sample_weight=weights, **options).coef, atol=1e-6)
+    there, here = (xp.asarray(X), xp.asarray(y)), (X, y)
+    model = riata.LogisticLasso(class_weight="balanced")
+    assert model.fit(*there).score(*there) == model.fit(*here).score(*here)
     X[9, 4] = np.nan
     with pytest.raises(ValueError, match="row 9, column 4"):
         riata.fit(xp.asarray(X), y, **options)

@@ -6,6 +6,7 @@ from typing import Any, Self
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
+from riata.api.elsewhere import fetched
 from riata.api.posterior import sample_posterior
 from riata.estimators.wrapper import Wrapper
 from riata.runtime.arrays import Floats
@@ -51,4 +52,4 @@ class BayesianLasso(RegressorMixin, Wrapper):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R^2."""
-        return r2_score(y, self.predict(X, offset), sample_weight=sample_weight)
+        return r2_score(fetched(y), self.predict(X, offset), sample_weight=fetched(sample_weight))

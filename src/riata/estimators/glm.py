@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
+from riata.api.elsewhere import fetched
 from riata.api.options import DEFAULTS
 from riata.api.request import read_offset
 from riata.estimators.base import LIKELIHOOD_ALPHA, ChosenAlpha, GivenAlpha, read_outcome
@@ -50,7 +51,7 @@ class GLM(Regressor):
         """
         if self.family == "gaussian":
             return super().score(X, y, sample_weight, offset)
-        link = self._predict(X, offset, "link")
+        link, y = self._predict(X, offset, "link"), fetched(y)
         check_consistent_length(link, y)
         family = read_outcome(y, sample_weight, self.family).family
         if self.family == "cox":

@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
+from riata.api.elsewhere import fetched
 from riata.estimators.base import ChosenAlpha, Estimator, GivenAlpha
 from riata.estimators.wrapper import is_column
 
@@ -27,7 +28,7 @@ class Regressor(RegressorMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R^2, averaged over the responses."""
-        return r2_score(y, self.predict(X, offset), sample_weight=sample_weight)
+        return r2_score(fetched(y), self.predict(X, offset), sample_weight=fetched(sample_weight))
 
 
 @dataclass(eq=False, repr=False)

@@ -9,6 +9,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
+from riata.api.elsewhere import fetched
 from riata.api.options import number
 from riata.api.results import Fit
 from riata.estimators.base import LIKELIHOOD_ALPHA, ChosenAlpha, Estimator, GivenAlpha, read_outcome
@@ -66,7 +67,9 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of rows classified rightly."""
-        return accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight)
+        return accuracy_score(
+            fetched(y), self.predict(X, offset), sample_weight=fetched(sample_weight)
+        )
 
     def _class_scores(self, X: Any, offset: Any) -> Floats:
         link = self.decision_function(X, offset)

@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from riata.api.elsewhere import fetched
 from riata.api.options import DEFAULTS
 from riata.runtime.arrays import Bools
 
@@ -65,6 +66,7 @@ class Wrapper(BaseEstimator):
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
         keywords = {name: getattr(self, name) for name in self.__dataclass_fields__} | given
+        y = fetched(y)
         y = self._read_target(y if hasattr(y, "shape") else _as_array(y), keywords)
         try:
             return function(X, y, **keywords)
