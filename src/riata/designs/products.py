@@ -10,7 +10,7 @@ import numpy as np
 
 from riata.runtime.arrays import Floats
 from riata.runtime.compile import kernel, tight_kernel, tight_step
-from riata.runtime.lanes import LANES, lane_zeros, load, store, zero_like
+from riata.runtime.lanes import LANES, load, store, zero_like
 from riata.runtime.threads import checkpoint, parallel_ranges
 
 _PANEL = 1024  # So many running sums, or packed entries, stay in cache.
@@ -32,13 +32,9 @@ def column_products(
         multiply, packed = _along_rows, np.zeros((count + -count % 4, n + -n % 4))
         packed[:count, :n] = vectors
         products = np.empty((len(packed), p))
-    elif count == 1 and not len(squares):
-        multiply, packed, products = _dot_columns, vectors.astype(float, "C"), np.empty((1, p))
     else:
-        multiply, packed = _down_columns, lane_zeros(-(-count // LANES) * n).reshape(-1, n, LANES)
-        for pack, first in zip(packed, range(0, count, LANES), strict=True):
-            pack[:, : count - first] = vectors[first : first + LANES].T
-        products = np.empty((count, p))
+        multiply = _dot_columns if count == 1 and not len(squares) else _down_columns
+        packed, products = np.require(vectors, float, "CW"), np.empty((count, p))
     weights = np.append(vectors[0], np.zeros(3)) if len(squares) else _NOTHING
     length = max(_SHORTEST_ROW, _WORK_PER_CALL // (packed.size + 1))
 
@@ -78,7 +74,7 @@ def _dot_columns(
 @kernel
 def _down_columns(
     X: np.ndarray,
-    packs: Floats,
+    vectors: Floats,
     weights: Floats,
     centre: Floats,
     start: int,
@@ -87,9 +83,16 @@ def _down_columns(
     squares: Floats,
 ) -> None:
     """Four columns at a time meet a pack of vectors, one to a lane."""
-    n, zero, sums = X.shape[0], zero_like(packs), np.empty((_STRIP, LANES))
+    n, sums = X.shape[0], np.empty((_STRIP, LANES))
+    packs = np.zeros((-(-len(vectors) // LANES), min(n, 2 * _PANEL), LANES))
+    zero = zero_like(sums)
     for top in range(0, n, 2 * _PANEL):
-        rows = range(np.uintp(top), np.uintp(min(top + 2 * _PANEL, n)))
+        first = np.uintp(top)
+        rows = range(first, np.uintp(min(top + 2 * _PANEL, n)))
+        for index in range(len(vectors)):
+            pack, vector = packs[index // LANES], vectors[index]
+            for i in rows:
+                pack[i - first, np.uintp(index % LANES)] = vector[i]
         for left in range(start, stop, _STRIP):
             right = min(left + _STRIP, stop)
             for index in range(len(packs)):
@@ -100,7 +103,7 @@ def _down_columns(
                     ca, cb, cc, cd = centre[a], centre[b], centre[c], centre[d]
                     sa = sb = sc = sd = zero
                     for i in rows:
-                        v = load(pack, i)
+                        v = load(pack, i - first)
                         sa, sb = sa + v * (X[i, a] - ca), sb + v * (X[i, b] - cb)
                         sc, sd = sc + v * (X[i, c] - cc), sd + v * (X[i, d] - cd)
                     store(sums, j - left, sa)

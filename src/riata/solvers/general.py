@@ -13,6 +13,7 @@ from riata.solvers.unpenalised import MOST_UNPENALISED, Iterate
 
 _FEW_ROWS = 500
 _LARGEST_REDUCED = 8000
+_LEAST_POWER = 0.01
 _ROUGH = 0.1  # The gap at an alpha that is only on the way.
 
 
@@ -102,8 +103,9 @@ class General:
         known, coefs, intercepts = previous.alphas, previous.on(variables), previous.intercepts
         near = np.minimum((-known).searchsorted(-alphas), len(known) - 1)
         far, wanted = np.maximum(near - 1, 0), alphas
-        if not self.objective.is_quadratic:  # Coefficients then grow as -log(alpha).
-            known, wanted = np.log(known + 1e-300), np.log(alphas + 1e-300)
+        if not self.objective.is_quadratic:
+            power = _straightening_power(known, coefs)
+            known, wanted = known**power, alphas**power
         span = known[far] - known[near]
         ahead = np.divide(known[near] - wanted, span, np.zeros(len(span)), where=span > 0)
 
@@ -118,3 +120,15 @@ class General:
         # Among collinear columns, stopping one coefficient can undo a large cancellation.
         is_sound = start.point.loss <= previous.loss[near] + 0.01 * self.objective.null_loss
         return start if is_sound.all() else continued((ahead * is_sound)[:, None])
+
+
+def _straightening_power(alphas: Floats, coefs: Floats) -> float:
+    """The power of alpha against which the last solutions lie most nearly on a line.
+
+    It is 1 where the path nears an unpenalised optimum, and near 0 where it grows as -log(alpha).
+    """
+    if len(alphas) < 3 or not alphas[-3] > alphas[-2] > alphas[-1] > 0:
+        return _LEAST_POWER
+    earlier, later = np.abs(np.diff(coefs[-3:], axis=0)).sum(axis=1) + 1e-300
+    power = 2 * np.log(later / earlier) / np.log(alphas[-1] / alphas[-3])
+    return float(min(max(power, _LEAST_POWER), 1))

@@ -79,7 +79,8 @@ def _fastest_solver(problem: Problem, limits: Limits) -> BatchSolver:
     objective, penalty = problem.objective, problem.penalty
     if not (objective.is_quadratic and len(penalty.usable)):
         return general_solver(problem, limits)
-    if penalty.l1_ratio == 0 and not (penalty.is_bounded or len(penalty.free)):
+    is_tiny = isinstance(objective, GramObjective) and objective.p <= 96 and objective.outputs == 1
+    if penalty.l1_ratio == 0 and not (is_tiny or penalty.is_bounded or len(penalty.free)):
         return Ridge(objective, problem.null_pull, penalty, limits)
     if objective.outputs == 1 and not (objective.is_sparse or isinstance(penalty, GroupPenalty)):
         if isinstance(objective, GramObjective):
