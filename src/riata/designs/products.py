@@ -34,7 +34,7 @@ def column_products(
         products = np.empty((len(packed), p))
     else:
         multiply = _dot_columns if count == 1 and not len(squares) else _down_columns
-        packed, products = np.require(vectors, float, "CW"), np.empty((count, p))
+        packed, products = np.require(vectors, float, ["C", "W"]), np.empty((count, p))
     weights = np.append(vectors[0], np.zeros(3)) if len(squares) else _NOTHING
     length = max(_SHORTEST_ROW, _WORK_PER_CALL // (packed.size + 1))
 
