@@ -31,6 +31,7 @@ def best_time(call: Call, after_first: Callable[[], None] = lambda: None) -> tup
 
 def warm_time(call: Call) -> tuple[float, Answer]:
     call()  # loads the compiled kernels
+    time.sleep(0.3)  # BLAS's threads spin for a while after making the data, and would take a core
     return best_time(call)
 
 
@@ -120,7 +121,7 @@ def lars(problem: Problem, tol: float | None, threads: int) -> Call:
     def single() -> Answer:
         model = LassoLars(alphas[0], max_iter=100_000, fit_path=False).fit(X, y)
         require_end(model.alphas_[-1])
-        return Answer(model.coef_[None], model.intercept_)
+        return Answer(model.coef_.reshape(1, -1), model.intercept_)
 
     def path() -> Answer:
         knots, _, at_knots = lars_path(

@@ -68,7 +68,7 @@ def load_problem(folder: Path) -> Problem:
 
 
 def save_answer(answer: Answer, folder: Path) -> None:
-    coefs = sp.csr_matrix(answer.coefs)
+    coefs = sp.csr_matrix(answer.coefs if np.shape(answer.coefs)[0] else (0, 0))
     arrays = {"coefs": coefs.data, "coefs.indices": coefs.indices, "coefs.indptr": coefs.indptr}
     write(folder, arrays | {"intercepts": np.ravel(answer.intercepts), "errors": answer.errors})
 
