@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from riata.api.options import Options, one_of
+from riata.api.options import Options, one_of, rows_shown
 from riata.api.request import Request, read_request
 from riata.api.scope import (
     limited_count,
@@ -15,7 +15,6 @@ from riata.api.scope import (
     require_family,
     require_room,
     require_selection,
-    rows_shown,
     share,
 )
 from riata.api.variants import TUNED_SHARES

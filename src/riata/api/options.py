@@ -129,3 +129,7 @@ def number(name: str, value: Any, most: float = np.inf) -> float:
         limits = "at least 0" if most == np.inf else f"from 0 to {most:g}"
         raise ValueError(f"{name} must be a finite number {limits}, not {value!r}")
     return float(value)
+
+
+def rows_shown(top: int | None) -> int | None:
+    return None if top is None else whole_number("top", top, 0)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from riata.api.matrix import scoring_design
-from riata.api.options import Options, one_of, whole_number
+from riata.api.options import Options, one_of, rows_shown, whole_number
 from riata.api.prediction import predict
 from riata.api.request import read_offset, read_request
 from riata.api.scope import (
@@ -18,7 +18,6 @@ from riata.api.scope import (
     require_family,
     require_room,
     row_counts,
-    rows_shown,
     share,
 )
 from riata.api.warnings import ConvergenceWarning

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from riata.api.arrays import real_array
-from riata.api.options import whole_number
+from riata.api.options import rows_shown
 from riata.api.prediction import from_link, predict
 from riata.display.effects import effects_of
 from riata.display.summaries import (
@@ -113,7 +113,7 @@ class Fit:
 
     def summary(self, top: int | None = 20) -> Summary:
         """The model in words, with its `top` largest standardised effects, or all for None."""
-        return summarise_fit(self, _checked(top))
+        return summarise_fit(self, rows_shown(top))
 
     def __repr__(self) -> str:
         return f"<Fit: {describe_fit(self)}>"
@@ -231,7 +231,7 @@ class Path:
 
     def summary(self, top: int | None = 20) -> Summary:
         """The size, fit and gap at `top` evenly spaced alphas, or at all for None."""
-        return summarise_path(self, _checked(top))
+        return summarise_path(self, rows_shown(top))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the standardised coefficients against alpha, and name the largest."""
@@ -307,7 +307,7 @@ class CrossValidation:
 
     def summary(self, top: int | None = 20) -> Summary:
         """As `best.summary`, with what each rule would keep and score."""
-        return summarise_validation(self, _checked(top))
+        return summarise_validation(self, rows_shown(top))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the held-out score against alpha, with the choices of the rules."""
@@ -317,7 +317,3 @@ class CrossValidation:
 
     def __repr__(self) -> str:
         return f"<CrossValidation: {describe_validation(self)}>"
-
-
-def _checked(top: int | None) -> int | None:
-    return None if top is None else whole_number("top", top, 0)

@@ -75,7 +75,3 @@ def limited_count(name: str, value: Any, least: int, most: int) -> int:
     if whole_number(name, value, least) > most:
         raise ValueError(f"{name} must be at most {most:,}, not {value:,}")
     return int(value)
-
-
-def rows_shown(top: int | None) -> int | None:
-    return None if top is None else whole_number("top", top, 0)

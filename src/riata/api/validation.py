@@ -195,10 +195,11 @@ def _usable(
         return folds, []
     if len(kept) < min(2, len(folds)):
         raise ValueError(f"too few folds can be fitted, because {reason} in their training rows")
-    steps = [f"{len(folds) - len(kept)} of {len(folds)} folds were left out"] * (
-        len(kept) < len(folds)
-    )
-    steps += [f"{spared} of {len(strata):,} rows were never held out"] * (spared > 0)
+    steps = []
+    if len(kept) < len(folds):
+        steps.append(f"{len(folds) - len(kept)} of {len(folds)} folds were left out")
+    if spared:
+        steps.append(f"{spared} of {len(strata):,} rows were never held out")
     note = f"{' and '.join(steps)}, because otherwise {reason} in a fold's training rows."
     warnings.warn(note, SelectionWarning, 3)
     return kept, [note]

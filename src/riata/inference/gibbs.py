@@ -19,6 +19,7 @@ import numpy as np
 from riata.inference.regression import Regression
 from riata.runtime.arrays import EPSILON, Floats, Ints
 from riata.runtime.compile import kernel, step, tight_step
+from riata.runtime.vectors import dot, subtract
 
 PRIORS = "laplace", "horseshoe", "spike_slab"
 _LAPLACE, _HORSESHOE, _SPIKE_SLAB = range(3)
@@ -61,7 +62,7 @@ def run(
     residual, squares, active = np.empty(rows), np.empty(p), np.empty(p, np.intp)
     scaled, cumulative = np.empty((0 if len(data.gram) else p, rows)), np.empty(p)
     for j in range(p):
-        squares[j] = _dot(data.lines[j], data.lines[j])
+        squares[j] = dot(data.lines[j], data.lines[j])
     for sweep in range(sweeps):
         size = 0
         for j in range(p):
@@ -74,7 +75,7 @@ def run(
             for i in range(rows):
                 residual[i] = data.target[i]
             for j in range(p):
-                _subtract(residual, state.coefs[j], data.lines[j])
+                subtract(residual, state.coefs[j], data.lines[j])
             _update_sparse(data.lines, squares, prior, state, size, residual, rng)
             _exchange(data.lines, squares, state, residual, cumulative, rng)
         draw = draws[sweep * len(draws) // sweeps]
@@ -108,12 +109,12 @@ def _draw_jointly(
     if by_rows:
         np.dot(scaled.T, scaled, products)
     for a in range(size):
-        right[a] = target[a] if by_rows else roots[a] * _dot(lines[active[a]], target)
+        right[a] = target[a] if by_rows else roots[a] * dot(lines[active[a]], target)
         for b in range(0 if by_rows else a + 1):
             products[a, b] = products[b, a] = (
                 roots[a] * roots[b] * data.gram[active[a], active[b]]
                 if len(data.gram)
-                else _dot(scaled[a], scaled[b])
+                else dot(scaled[a], scaled[b])
             )
 
     # Metropolis steps: the first pass is at the present tau, and the others at proposals.
@@ -126,8 +127,8 @@ def _draw_jointly(
     ):
         tried = tau * np.exp(scalars[_STRIDE] * rng.standard_normal()) if attempt else tau
         factor, image = _factorise(products, right, tried)
-        explained = _dot(image, image)
-        rest = explained if by_rows else max(_dot(target, target) - tried * tried * explained, 0.0)
+        explained = dot(image, image)
+        rest = explained if by_rows else max(dot(target, target) - tried * tried * explained, 0.0)
         found = _log_density(prior, data.freedom, tried, factor, rest + data.leftover)
         is_accepted = attempt == 0 or np.log(rng.random()) < found - density
         if is_accepted:
@@ -148,13 +149,13 @@ def _draw_jointly(
             right[i] = target[i] - sigma * rng.standard_normal()
         for j in active:
             coefs[j] = sigma * tau * np.sqrt(state.variances[j]) * rng.standard_normal()
-            _subtract(right, coefs[j], lines[j])
+            subtract(right, coefs[j], lines[j])
         _forward(lower, right)
         for i in range(size):
-            solved[i] = _dot(inverse[i], right)
+            solved[i] = dot(inverse[i], right)
         _backward(lower, solved)
         for j in active:
-            coefs[j] += tau * tau * state.variances[j] * _dot(lines[j], solved)
+            coefs[j] += tau * tau * state.variances[j] * dot(lines[j], solved)
     else:
         for a in range(size):
             solved[a] = tau * solved[a] + sigma * rng.standard_normal()
@@ -212,7 +213,7 @@ def _update_sparse(
     """Each (v[j], b[j]) given the others, of which `size` are active."""
     coefs, variances, sigma, p = state.coefs, state.variances, state.scalars[_SIGMA], len(lines)
     for j in range(p):
-        pull = (_dot(lines[j], residual) + squares[j] * coefs[j]) / sigma
+        pull = (dot(lines[j], residual) + squares[j] * coefs[j]) / sigma
         # At v, the likelihood gains exp(evidence * share) * sqrt(1 - share) over that at 0.
         evidence = pull * pull / (2 * squares[j]) if squares[j] else 0.0
         signal, v = squares[j] * state.scalars[_TAU] ** 2, variances[j]
@@ -226,7 +227,7 @@ def _update_sparse(
             v = _horseshoe_variance(v, signal, evidence, 0.0, rng)
         variance = v * state.scalars[_TAU] ** 2 / (1 + signal * v)
         new = sigma * (variance * pull + np.sqrt(variance) * rng.standard_normal()) if v else 0.0
-        _subtract(residual, new - coefs[j], lines[j])
+        subtract(residual, new - coefs[j], lines[j])
         coefs[j], variances[j] = new, v
 
 
@@ -272,12 +273,12 @@ def _update_collapsed(
     for i in range(size):
         _forward(lower, whitener[i])
     for j in range(len(lines)):
-        reach = scale * _dot(lines[j], lines[j])
+        reach = scale * dot(lines[j], lines[j])
         if rng.random() >= _attention(reach * variances[j]):
             continue
         np.dot(lines[j], whitener, line)
         np.dot(line, inverse, image)
-        square, pull = _dot(image, line), _dot(image, target) / state.scalars[_SIGMA]
+        square, pull = dot(image, line), dot(image, target) / state.scalars[_SIGMA]
         others = 1 - scale * variances[j] * square  # Their share of the variance along this line.
         if others > 0 and square > 0:
             signal, evidence = scale * square / others, pull * pull / (2 * square * others)
@@ -285,7 +286,7 @@ def _update_collapsed(
             if v != variances[j]:
                 change = scale * (v - variances[j]) / (others + scale * v * square)
                 for i in range(size):
-                    _subtract(inverse[i], change * image[i], image)
+                    subtract(inverse[i], change * image[i], image)
                 variances[j] = v
 
 
@@ -315,15 +316,15 @@ def _exchange(
             first += half * (cumulative[first + half - 1] <= mark)
             span -= half
         j, k = holder[first], int(rng.random() * p)
-        shared = _dot(lines[j], lines[k])
+        shared = dot(lines[j], lines[k])
         sign = 1.0 if shared >= 0 else -1.0
         to_j, to_k = sign * coefs[k] - coefs[j], sign * coefs[j] - coefs[k]
-        gain = to_j * (_dot(lines[j], residual) - to_j * squares[j] / 2 - to_k * shared)
-        gain += to_k * (_dot(lines[k], residual) - to_k * squares[k] / 2)
+        gain = to_j * (dot(lines[j], residual) - to_j * squares[j] / 2 - to_k * shared)
+        gain += to_k * (dot(lines[k], residual) - to_k * squares[k] / 2)
         gain /= state.scalars[_SIGMA] ** 2
         if gain > -40 and j != k and rng.random() < np.exp(gain):
-            _subtract(residual, to_j, lines[j])
-            _subtract(residual, to_k, lines[k])
+            subtract(residual, to_j, lines[j])
+            subtract(residual, to_k, lines[k])
             coefs[j], coefs[k] = sign * coefs[k], sign * coefs[j]
             variances[j], variances[k] = variances[k], variances[j]
             place[j], place[k] = place[k], place[j]
@@ -331,28 +332,13 @@ def _exchange(
 
 
 @tight_step
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@tight_step
-def _subtract(vector: Floats, times: float, line: Floats) -> None:
-    if times != 0:
-        for i in range(len(line)):
-            vector[i] -= times * line[i]
-
-
-@tight_step
 def _forward(lower: Floats, vector: Floats) -> None:
     for i in range(len(vector)):
-        vector[i] = (vector[i] - _dot(lower[i, :i], vector)) / lower[i, i]
+        vector[i] = (vector[i] - dot(lower[i, :i], vector)) / lower[i, i]
 
 
 @tight_step
 def _backward(lower: Floats, vector: Floats) -> None:
     for i in range(len(vector) - 1, -1, -1):
         vector[i] /= lower[i, i]
-        _subtract(vector, vector[i], lower[i, :i])
+        subtract(vector, vector[i], lower[i, :i])

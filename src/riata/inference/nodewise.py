@@ -10,6 +10,7 @@ import numpy as np
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compile import tight_kernel, tight_step
 from riata.runtime.threads import checkpoint
+from riata.runtime.vectors import dot, subtract
 
 _TOLERANCE = 0.01  # A correlation may pass the bound by this share of it.
 _MOST_ROUNDS, _MOST_SWEEPS = 60, 24
@@ -37,27 +38,18 @@ def residuals(lines: Floats, rough: Floats, block: Ints, bound: float) -> Floats
 
 
 @tight_step
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@tight_step
 def _descend(lines: Floats, bound: float, z: Floats, members: Ints, coefs: Floats) -> None:
     """Coordinate descent, with the threshold following the residual's length."""
     for _ in range(_MOST_SWEEPS):
-        length, moved = np.sqrt(_dot(z, z)), 0.0
+        length, moved = np.sqrt(dot(z, z)), 0.0
         for slot in range(len(members)):
             line = lines[members[slot]]
-            free = coefs[slot] + _dot(line, z)
+            free = coefs[slot] + dot(line, z)
             change = np.copysign(max(abs(free) - bound * length, 0.0), free) - coefs[slot]
             if change != 0:
                 coefs[slot] += change
                 moved = max(moved, abs(change))
-                for i in range(len(z)):
-                    z[i] -= change * line[i]
+                subtract(z, change, line)
         if moved < _TOLERANCE / 4 * bound * length or length < VANISHED:
             return
 
@@ -78,7 +70,7 @@ def _improve(
     left = 0
     for row in range(len(pending)):
         node, product = pending[row], products[row]
-        member, coef, length = members[node], coefs[node], np.sqrt(_dot(found[node], found[node]))
+        member, coef, length = members[node], coefs[node], np.sqrt(dot(found[node], found[node]))
         bar, kept, is_open = bound * length * (1 + _TOLERANCE), 0, False
         for slot in range(sizes[node]):
             if coef[slot] != 0:

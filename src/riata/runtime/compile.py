@@ -21,7 +21,7 @@ OPTIONS = {
 
 # Numba's cache watches only a kernel's own file. Kernels call nothing outside their file but
 # these, so their checksum goes into the name under which each kernel is cached.
-_SHARED = "cholesky.py", "compile.py", "elementary.py", "lanes.py", "sparse_lanes.py"
+_SHARED = "cholesky.py", "compile.py", "elementary.py", "lanes.py", "sparse_lanes.py", "vectors.py"
 _SHARED_SOURCES = zlib.crc32(b"".join(Path(__file__).with_name(it).read_bytes() for it in _SHARED))
 
 
@@ -35,7 +35,7 @@ def kernel(function: Function, **options: Any) -> Function:
 
 
 def step(function: Function, **options: Any) -> Function:
-    """Compile a function that only kernels of its own file call; it is cached as part of them."""
+    """Compile a function that only kernels call, from its own file or a shared one."""
     return cast(Function, numba.njit(function, no_cpython_wrapper=True, **OPTIONS, **options))
 
 

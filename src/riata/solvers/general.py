@@ -5,6 +5,7 @@ import numpy as np
 from riata.penalties.penalty import Penalty, Terms
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.lanes import LANES
+from riata.solvers.basic import basic_solution
 from riata.solvers.batch import Batch, Limits
 from riata.solvers.model import is_always_exact
 from riata.solvers.newton import Newton
@@ -78,8 +79,6 @@ class General:
             return found
         coefs = found.coefs.copy()
         for lane in np.flatnonzero((sizes >= n) & (sizes <= _LARGEST_REDUCED)):
-            from riata.solvers.basic import basic_solution  # It loads scipy.linalg.
-
             used = np.flatnonzero(coefs[lane])
             gram = local.columns.pick(used).gram(objective.family.weights)
             coefs[lane, used] = basic_solution(gram, coefs[lane, used], terms.l1[used])

@@ -10,6 +10,7 @@ from riata.runtime.threads import parallel_map
 from riata.solvers.active_set import ActiveSet
 from riata.solvers.curvature import sharing
 from riata.solvers.descent import Descent
+from riata.solvers.group_newton import minimise_groups
 from riata.solvers.hessians import FactoredHessian
 from riata.solvers.objectives import Objective, Restriction
 from riata.solvers.unpenalised import Iterate
@@ -125,8 +126,6 @@ class Model:
         self, linear: Floats, start: Floats, alphas: Floats, target: Floats, tol: float, budget: int
     ) -> Floats:
         if self.active is None:
-            from riata.solvers.group_newton import minimise_groups  # It loads scipy.linalg.
-
             layout, best = self.layout, np.empty_like(start)
             terms = self.terms.of_one_output(layout[:, 0])
             lanes = zip(

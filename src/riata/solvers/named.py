@@ -18,7 +18,7 @@ from riata.solvers.batch import Batch, Limits
 from riata.solvers.certificate import Certificate, certify
 from riata.solvers.hessians import FactoredHessian, Profile
 from riata.solvers.lars import trace_grid
-from riata.solvers.objectives import GramObjective, Point, Restriction
+from riata.solvers.objectives import GramObjective, Restriction
 from riata.solvers.path import trace, trace_with
 from riata.solvers.problem import Problem
 from riata.solvers.proximal import Probe, ProximalGradient
@@ -110,7 +110,7 @@ class _Named(ABC):
             solution, is_proven = self._solve_one(work, alpha, start)
             solved.append(solution)
             gave_up |= not is_proven
-        coefs, intercepts, point = _stacked(solved)
+        coefs, intercepts, point = Iterate.joined(solved)
         found = coefs, intercepts, point.loss, point.pearson, work.local.pull_on_all(point)
         return Batch(alphas, blocks, variables, terms, *found, gave_up)
 
@@ -339,9 +339,3 @@ def _with_intercepts(terms: Terms, outputs: int) -> Terms:
     starts = np.append(terms.starts, terms.starts[-1] + 1 + np.arange(outputs))
     padded = zip(terms[1:], (0, 0, -np.inf, np.inf, 1), strict=True)
     return Terms(starts, *(np.append(array, np.full(outputs, value)) for array, value in padded))
-
-
-def _stacked(lanes: list[Iterate]) -> Iterate:
-    coefs, intercepts, points = zip(*lanes, strict=True)
-    fields = (None if f[0] is None else np.concatenate(f) for f in zip(*points, strict=True))
-    return Iterate(np.concatenate(coefs), np.concatenate(intercepts), Point._make(fields))
