@@ -5,7 +5,6 @@ has all the solvers.
 """
 
 import json
-import resource
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -15,6 +14,7 @@ from scipy import fft
 from scipy.sparse.linalg import LinearOperator
 
 from .adapters import best_time
+from .footprint import peak_resident
 
 LENGTH, NON_ZEROS, MEASUREMENTS = 65_536, 1000, 8192
 ERROR = 1e-6
@@ -79,7 +79,7 @@ def main(solver: str) -> None:
         if error <= ERROR:
             break
     seconds = best_time(call)[0]
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    megabytes = peak_resident() / 1e6  # getrusage would report the peak of the parent process
     print(
         json.dumps({"setting": setting, "seconds": seconds, "error": error, "megabytes": megabytes})
     )
