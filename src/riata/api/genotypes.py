@@ -14,11 +14,25 @@ if TYPE_CHECKING:
 
 
 def open_bed(path: str | os.PathLike[str], covariates: Any = None) -> Genotypes:
-    """PLINK genotypes as X, left packed in their file. The .bim and .fam files lie beside it.
+    """PLINK genotypes as X, left packed in their file.
 
     A column counts the copies of a variant's first allele, and a missing call reads as the mean of
-    the training rows. `covariates` is a data frame with a row for each person, in the order of the
-    .fam file; its columns follow the variants, and are not penalised.
+    the training rows.
+
+    Args:
+        path: of the .bed file. The .bim and .fam files lie beside it.
+        covariates: a data frame with a row for each person, in the order of the .fam file. Its
+            columns follow the variants, and are not penalised.
+
+    Returns:
+        `Genotypes`.
+
+    Examples:
+        >>> import bed_reader, riata
+        >>> bed_reader.to_bed("study.bed", [[0, 1], [1, 0], [2, 0], [2, 1]])
+        >>> X = riata.open_bed("study.bed")
+        >>> list(riata.fit(X, [170, 172, 174, 174], alpha=0.1).coefficients)
+        ['sid1_A1']
     """
     from riata.tables.files.plink import read_fileset
 
@@ -30,7 +44,18 @@ def open_bed(path: str | os.PathLike[str], covariates: Any = None) -> Genotypes:
 def write_scores(model: "Fit", X: Genotypes, file: str | os.PathLike[str]) -> None:
     """Write the id, effect allele and coefficient of each selected variant, for PLINK's --score.
 
-    `X` is the genotypes that the model was fitted on. The intercept and covariates are left out.
+    Args:
+        model: a `Fit`. Its intercept and covariates are left out.
+        X: the `Genotypes` that it was fitted on.
+        file: the path to write.
+
+    Examples:
+        >>> import bed_reader, pathlib, riata
+        >>> bed_reader.to_bed("study.bed", [[0, 1], [1, 0], [2, 0], [2, 1]])
+        >>> X = riata.open_bed("study.bed")
+        >>> riata.write_scores(riata.fit(X, [170, 172, 174, 174], alpha=0.1), X, "scores.tsv")
+        >>> pathlib.Path("scores.tsv").read_text().split()[:5]
+        ['ID', 'A1', 'BETA', 'sid1', 'A1']
     """
     write_atomically(file, score_file(model, X))
 

@@ -45,8 +45,21 @@ def open_parquet(
 ) -> ParquetTable:
     """A Parquet table as X, without loading it.
 
-    `source` is a file, a list of files, or a folder, whose `.parquet` files are taken in the order
-    of their paths, with part.2 before part.10. X has the given `columns`, or all, less `drop`.
+    Args:
+        source: a file, a list of files, or a folder, whose `.parquet` files are taken in the order
+            of their paths, with part.2 before part.10.
+        columns: the names of those that X has; by default all.
+        drop: the names of those that it leaves out, such as the target.
+
+    Returns:
+        A `ParquetTable`.
+
+    Examples:
+        >>> import polars as pl, riata
+        >>> pl.DataFrame({"area": [1, 2, 3], "price": [3, 5, 7]}).write_parquet("sales.parquet")
+        >>> X = riata.open_parquet("sales.parquet", drop=["price"])
+        >>> riata.fit(X, X.read("price"), alpha=0.1).coef.round(2)
+        array([1.88])
     """
     from riata.tables.files.parquet_blocks import ParquetBlocks
 

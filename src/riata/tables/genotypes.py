@@ -25,9 +25,14 @@ if TYPE_CHECKING:
 class Genotypes(Unloaded):
     """People by variants, still packed in their file, and then any covariates.
 
-    `people` has PLINK's `fid`, `iid`, `father`, `mother`, `sex` and `phenotype`, as text.
-    `variants` has `chromosome`, `id`, `position`, the `allele` that is counted, `other_allele`, and
-    the `name` of the column. `X[people]` and `X[people, variants]` choose by position or by mask.
+    `X[people]` and `X[people, variants]` choose by position or by mask.
+
+    Attributes:
+        people: a Polars data frame of PLINK's `fid`, `iid`, `father`, `mother`, `sex` and
+            `phenotype`, as text.
+        variants: one of `chromosome`, `id`, `position`, the `allele` that is counted,
+            `other_allele`, and the `name` of the column.
+        shape: the people, and the variants and covariates.
     """
 
     packed: np.ndarray

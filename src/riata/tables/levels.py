@@ -12,6 +12,7 @@ import numpy as np
 from riata.runtime.arrays import Ints
 
 FEW_LEVELS = 10  # So few do no harm as categories, whatever they are.
+MONTH_NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
 
 

@@ -114,6 +114,10 @@ class Context:
     def name(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]
 
+    @cached_property
+    def all_names(self) -> tuple[str, ...]:
+        return tuple(map(self.name, range(self.n_columns)))
+
     def twins(self, column: int) -> Ints:
         """The other columns that equal this one, up to sign, scale and shift."""
         if self.signature is None:

@@ -6,14 +6,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from riata.tables.frames import Frame
-from riata.tables.levels import FEW_LEVELS, Levels
+from riata.tables.levels import FEW_LEVELS, MONTH_NAMES, Levels
 
 _LEAST_IDENTIFIERS = 20
 _MANY_LEVELS, _FEW_ROWS_A_LEVEL = 100, 10
 _SERIAL_DAYS = 18_264, 54_789  # 1950 to 2050, as a spreadsheet counts days
 
 _AMOUNT = re.compile(r"\s*[-+(]?[$€£¥]?\s?[-+]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s?[%€)]?\s*")
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = f"({MONTH_NAMES})[a-z]*"
 _DATE = re.compile(
     rf"\s*((1[6-9]|20)\d\d([-/.]\d\d?[-/.]\d\d?|[-/](0[1-9]|1[0-2])|[- ]?Q[1-4])"
     rf"|\d\d?([-/]\d\d?[-/](\d\d)?|\.\d\d?\.\d\d|[- ]{_MONTH}[- ](\d\d)?)\d\d"

@@ -4,8 +4,9 @@ import datetime
 
 import polars as pl
 
-_MONTH_NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_MONTH = f"(?i:{_MONTH_NAMES})[a-zA-Z]*"
+from riata.tables.levels import MONTH_NAMES
+
+_MONTH = f"(?i:{MONTH_NAMES})[a-zA-Z]*"
 _CLOCK = (
     r"(?:[T ]+(?<hour>[0-2]?[0-9]):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))?"
     r" ?(?<half>(?i:[ap]m))? ?(?:Z|UTC|(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?"
@@ -30,7 +31,7 @@ BY_ORDER = {
 }
 # A cheap first test, which every spelling above passes.
 DATE_LIKE = rf"^(?:[0-9]{{1,4}}[-/.: ]?(?:[0-9MQ]|{_MONTH})|{_MONTH}\.?[- ][0-9]|Q[1-4][-/ ])"
-MONTHS = {name: number for number, name in enumerate(_MONTH_NAMES.split("|"), 1)}
+MONTHS = {name: number for number, name in enumerate(MONTH_NAMES.split("|"), 1)}
 
 
 def read_dates(words: pl.Series, order: str | None) -> list[pl.Series]:
