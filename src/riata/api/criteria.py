@@ -17,7 +17,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Choice:
-    """An information criterion at each alpha of a path, and the model where it is least."""
+    """An information criterion at each alpha of a path, and the model where it is least.
+
+    Attributes:
+        path: the `Path` that was judged.
+        criterion: "aic", "bic" or "ebic".
+        values: the criterion at each alpha.
+        sigma: the noise's standard deviation, for least squares.
+    """
 
     path: Path
     criterion: str
@@ -26,14 +33,17 @@ class Choice:
 
     @property
     def position(self) -> int:
+        """Where on the path the criterion is least."""
         return int(self.values.argmin())
 
     @property
     def best(self) -> Fit:
+        """The `Fit` there."""
         return self.path[self.position]
 
     @property
     def alpha(self) -> float:
+        """The alpha of `best`."""
         return float(self.path.alphas[self.position])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

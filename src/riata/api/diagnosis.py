@@ -23,9 +23,18 @@ from riata.solvers.task import Task
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnosis:
-    """What the design says about a fit's selection. `findings` says it in words.
+    """What the design says about a fit's selection.
 
-    The last two are NaN for an empty model, several outputs, groups, or over 2,000 selected.
+    The last two attributes are NaN for an empty model, several outputs, groups, or over 2,000
+    selected features.
+
+    Attributes:
+        findings: all of it in sentences, with what to do.
+        margin: (p,) how far each feature's pull is short of entering, as a share; 0 if selected.
+        unique: whether no other solution is as good, or None where neither could be shown.
+        twins: (column, selected, correlation) for each near-twin, most alike first.
+        irrepresentable: the irrepresentable condition holds if this is below 1.
+        restricted_eigenvalue: a lower and an upper bound.
     """
 
     findings: tuple[str, ...]
@@ -37,6 +46,7 @@ class Diagnosis:
     restricted_eigenvalue: tuple[float, float]  # a lower and an upper bound
 
     def summary(self) -> Summary:
+        """The `findings`, as paragraphs."""
         return Summary("\n\n".join(map(wrapped, self.findings)))
 
     def __repr__(self) -> str:
@@ -57,14 +67,23 @@ def diagnose(
 ) -> Diagnosis:
     """Check a fit against its training data: how firm its selection is, and what to do if not.
 
-    The fit supplies its options. It keeps no rows, so `sample_weight` and `offset` are given again.
-    An unselected feature is a near-twin from a correlation of `twin_correlation`, of either sign.
+    Args:
+        X, y: the data that were fitted.
+        fit: a `Fit`, a `CrossValidation` or a fitted estimator. It supplies its own options.
+        sample_weight, offset: those of the fit, which keeps no rows.
+        twin_correlation: from this correlation with a selected feature, of either sign, another
+            one is its near-twin.
+        n_jobs: as in `Options`.
 
-    >>> import riata
-    >>> X, y = [[0, 0, 1], [1, 1, 0], [2, 2, 0], [3, 3, 1]], [1, 3, 5, 7]
-    >>> found = riata.diagnose(X, y, riata.fit(X, y, alpha=0.1))
-    >>> found.unique, len(found.twins)
-    (False, 1)
+    Returns:
+        A `Diagnosis`.
+
+    Examples:
+        >>> import riata
+        >>> X, y = [[0, 0, 1], [1, 1, 0], [2, 2, 0], [3, 3, 1]], [1, 3, 5, 7]
+        >>> found = riata.diagnose(X, y, riata.fit(X, y, alpha=0.1))
+        >>> found.unique, len(found.twins)
+        (False, 1)
     """
     model = fit.best if isinstance(fit, CrossValidation) else getattr(fit, "fit_", fit)
     if not isinstance(model, Fit):

@@ -30,10 +30,25 @@ def plot_geometry(
 ) -> "Axes":
     """Draw why the L1 penalty is sparse, for the least-squares model of y on two of X's columns.
 
-    The picture has the contours of the loss, the Lasso's diamond and ridge's disc, both of radius
-    `budget`, and the point at which a contour first touches each. `features` are two positions or
-    names. The default budget is one at which the Lasso drops a feature, if that is large enough to
-    see, and else half of what least squares spends.
+    The picture has the contours of the loss, the Lasso's diamond and ridge's disc, and the point at
+    which a contour first touches each.
+
+    Args:
+        X, y: as for `fit`, with one response.
+        features: the positions or names of the two columns.
+        budget: the radius of the diamond and of the disc. The default is one at which the Lasso
+            drops a feature, if that is large enough to see, and else half of what least squares
+            spends.
+        standardize, sample_weight: as in `Options`.
+        ax: the Matplotlib axes to draw on; by default new ones.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import riata
+        >>> ax = riata.plot_geometry([[0, 1], [1, 0], [2, 0], [3, 1]], [1, 3, 5, 8])
+        >>> ax.figure.savefig("geometry.png")
     """
     from riata.display.geometry import Geometry, draw_geometry
 

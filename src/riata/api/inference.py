@@ -48,6 +48,14 @@ class Inference:
 
     Arrays have one entry for each column of `support`, after a first axis for the outputs if there
     are several. An effect that the data cannot determine has p-value 1 and an infinite interval.
+
+    Attributes:
+        method: "polyhedral", "split", "repeated splits" or "debiased".
+        level, adjust: as they were given.
+        alpha: of the Lasso; the median over repeated splits.
+        sigma: the noise's standard deviation, where one value served all the tests.
+        ridge: the alpha of the ridge that a refit needed on separable rows; otherwise 0.
+        notes: sentences on anything that weakens the result.
     """
 
     context: Context
@@ -67,14 +75,17 @@ class Inference:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """One for each column of `support`."""
         return tuple(map(self.context.name, self.support.tolist()))
 
     @property
     def estimate(self) -> Floats:
+        """The effects, without the Lasso's shrinkage."""
         return self._shaped(self.found.estimate)
 
     @property
     def pvalue(self) -> Floats:
+        """For the hypothesis that an effect is 0."""
         return self._shaped(self.found.pvalue)
 
     @property
@@ -123,22 +134,28 @@ def selective_inference(
 ) -> Inference:
     """Select features, and give p-values and intervals that allow for having selected them.
 
-    alpha: a number declares that it was fixed without looking at y. The least-squares Lasso then
-        gets exact polyhedral inference on all the rows. With None, and for any other model, half of
-        the rows select and the other half test. The result's `method` says which it was.
-    sigma: the noise's standard deviation, for least squares. By default it is estimated.
-    splits: asks for sample splitting. With more than one, say 50, the answer no longer hangs on one
-        random split, and its p-values and intervals hold for all features at once.
-    adjust: for the number of tests: "holm", or for the false discovery rate "bh" or "by".
+    Args:
+        X, y: as for `fit`.
+        alpha: a number declares that it was fixed without looking at y. The least-squares Lasso
+            then gets exact polyhedral inference on all the rows. With None, and for any other
+            model, half of the rows select and the other half test.
+        sigma: the noise's standard deviation, for least squares. By default it is estimated.
+        level: the coverage of the intervals.
+        splits: asks for sample splitting. With more than one, say 50, the answer no longer hangs on
+            one random split, and its p-values and intervals hold for all features at once.
+        adjust: for the number of tests: "holm", or for the false discovery rate "bh" or "by".
+        options: any of `Options`.
 
-    `riata.Options` lists the other keyword options.
+    Returns:
+        An `Inference` on the selected features, whose `method` says how it was made.
 
-    >>> import numpy as np, riata
-    >>> X = np.random.default_rng(0).standard_normal((100, 20))
-    >>> noise = np.random.default_rng(1).standard_normal(100)
-    >>> found = riata.selective_inference(X, 3 * X[:, 4] + noise, alpha=0.3)
-    >>> found.method, found.significant
-    ('polyhedral', array([4]))
+    Examples:
+        >>> import numpy as np, riata
+        >>> X = np.random.default_rng(0).standard_normal((100, 20))
+        >>> noise = np.random.default_rng(1).standard_normal(100)
+        >>> found = riata.selective_inference(X, 3 * X[:, 4] + noise, alpha=0.3)
+        >>> found.method, found.significant
+        ('polyhedral', array([4]))
     """
     request = read_request(X, y, options)
     require_selection("selective_inference", request)
@@ -195,19 +212,24 @@ def debiased_lasso(
 ) -> Inference:
     """An estimate, a p-value and an interval for every coefficient, even if they outnumber rows.
 
-    They hold if few of the true coefficients are large. The family is "gaussian" or "binomial".
+    They hold if few of the true coefficients are large.
 
-    alpha: of the Lasso that is corrected. By default it is cross-validated.
-    sigma: the noise's standard deviation, for least squares. By default it is estimated.
-    adjust: for the number of tests: "holm", or for the false discovery rate "bh" or "by".
+    Args:
+        X, y: as for `fit`.
+        level, sigma, adjust: as for `selective_inference`.
+        alpha: of the Lasso that is corrected. By default it is cross-validated.
+        options: any of `Options` but `l1_ratio`, `bounds` and `feature_groups`. The `family` is
+            "gaussian" or "binomial".
 
-    `riata.Options` lists the other keyword options.
+    Returns:
+        An `Inference` on all the features.
 
-    >>> import numpy as np, riata
-    >>> X = np.random.default_rng(0).standard_normal((60, 100))
-    >>> noise = np.random.default_rng(1).standard_normal(60)
-    >>> riata.debiased_lasso(X, 3 * X[:, 4] + noise).significant
-    array([4])
+    Examples:
+        >>> import numpy as np, riata
+        >>> X = np.random.default_rng(0).standard_normal((60, 100))
+        >>> noise = np.random.default_rng(1).standard_normal(60)
+        >>> riata.debiased_lasso(X, 3 * X[:, 4] + noise).significant
+        array([4])
     """
     from riata.inference.debiased import debias, is_tall
 

@@ -29,11 +29,11 @@ class Event(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LarsPath(Path):
-    """A path whose alphas are its knots: between two of them the coefficients are linear."""
+    """A `Path` whose alphas are its knots: between two of them the coefficients are linear."""
 
     @cached_property
     def events(self) -> list[Event]:
-        """In order. Those of one knot go by column."""
+        """Each entry and exit, as (knot, alpha, column, name, enters), by knot and then column."""
         selected = (self.coefs != 0).astype(np.int8)
         on_piece = selected[:-1].maximum(selected[1:])
         before = sp.vstack([selected[:1], on_piece], format="csr")[:-1]
@@ -59,15 +59,22 @@ class LarsPath(Path):
 def lars_path(
     X: Any, y: Any, method: str = "lasso", *, min_alpha: float = 0.0, **options: Unpack[Options]
 ) -> LarsPath:
-    """The exact path of the least-squares Lasso, with one entry a knot, down to `min_alpha`.
+    """The exact path of the least-squares Lasso, with one entry a knot.
 
-    With `method="lar"` it is plain least angle regression, in which no feature leaves.
-    `riata.Options` lists the keyword options.
+    Args:
+        X, y: as for `fit`, with one response.
+        method: "lasso", or "lar" for plain least angle regression, in which no feature leaves.
+        min_alpha: where the path ends.
+        options: any of `Options` that keeps the path piecewise linear.
 
-    >>> import riata
-    >>> path = riata.lars_path([[0, 1], [1, 0], [2, 0], [3, 1]], [1, 3, 5, 8])
-    >>> [event.name for event in path.events], path.at(0.1).coef.round(2)
-    (['x0', 'x1'], array([2.21, 0.3 ]))
+    Returns:
+        A `LarsPath`.
+
+    Examples:
+        >>> import riata
+        >>> path = riata.lars_path([[0, 1], [1, 0], [2, 0], [3, 1]], [1, 3, 5, 8])
+        >>> [event.name for event in path.events], path.at(0.1).coef.round(2)
+        (['x0', 'x1'], array([2.21, 0.3 ]))
     """
     is_lasso = one_of("method", method, ("lasso", "lar")) == "lasso"
     one_of("solver", options.get("solver", "auto"), ("auto", "lars"))

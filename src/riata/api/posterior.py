@@ -48,7 +48,15 @@ _OF_THE_LASSO = "l1_ratio", "bounds", "feature_groups", "max_features", "solver"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior:
-    """Draws in the units of the data. Their first two axes are (chains, draws)."""
+    """Draws in the units of the data. Their first two axes are (chains, draws).
+
+    Attributes:
+        coef, intercept: the draws of the model.
+        sigma: those of the noise's standard deviation.
+        scale: those of the prior's scale, in units of sigma.
+        prior: its name.
+        thinning: the sweeps of the sampler between two draws.
+    """
 
     context: Context
     prior: str
@@ -61,6 +69,7 @@ class Posterior:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """One for each coefficient."""
         return tuple(map(self.context.name, range(self.context.n_columns)))
 
     @cached_property
@@ -85,6 +94,7 @@ class Posterior:
 
     @property
     def converged(self) -> bool:
+        """Whether every R-hat and effective sample size met its target."""
         return self.convergence.is_good
 
     def interval(self, level: float = 0.95) -> Floats:
@@ -159,25 +169,31 @@ def sample_posterior(
 ) -> Posterior:
     """Sample the posterior of a linear model with normal noise, under a prior that shrinks.
 
-    prior: "horseshoe", "laplace" (the Bayesian Lasso) or "spike_slab".
-    sigma: fixes the noise's standard deviation. By default its prior is 1 / sigma.
-    scale: fixes the prior's scale, in units of sigma. By default it has a half-Cauchy prior.
-    precision_prior: (shape, rate) of a gamma prior on 1 / scale^2, in place of that.
-    inclusion: fixes a feature's prior chance of being in the slab. By default it is Beta(1, p).
-    chains, draws: how many draws to keep, in each of how many chains.
-    max_thinning: the cap on sweeps between two draws. They double until every R-hat is at most 1.01
-        and every effective sample size at least 400. A warning says if the cap came first.
-    repeats: whether whole-number weights count repeated rows. Otherwise weights are precisions,
-        and only their ratios matter.
+    Args:
+        X, y: as for `fit`, with one response.
+        prior: "horseshoe", "laplace" (the Bayesian Lasso) or "spike_slab".
+        sigma: fixes the noise's standard deviation. By default its prior is 1 / sigma.
+        scale: fixes the prior's scale, in units of sigma. By default it has a half-Cauchy prior.
+        precision_prior: (shape, rate) of a gamma prior on 1 / scale^2, in place of that.
+        inclusion: fixes a feature's prior chance of being in the slab. By default it is Beta(1, p).
+        chains, draws: how many draws to keep, in each of how many chains.
+        max_thinning: the cap on sweeps between two draws. They double until every R-hat is at most
+            1.01 and every effective sample size at least 400. A warning says if the cap came first.
+        repeats: whether whole-number weights count repeated rows. Otherwise weights are precisions,
+            and only their ratios matter.
+        options: those of `Options` that describe the data. A `penalty_factor` divides the prior's
+            scale.
 
-    `riata.Options` lists the other keyword options. A `penalty_factor` divides the prior's scale.
+    Returns:
+        A `Posterior`.
 
-    >>> import numpy as np, riata
-    >>> X = np.random.default_rng(0).standard_normal((100, 8))
-    >>> noise = np.random.default_rng(1).standard_normal(100)
-    >>> posterior = riata.sample_posterior(X, 3 * X[:, 4] + noise, "spike_slab")
-    >>> np.flatnonzero(posterior.inclusion > 0.5), posterior.converged
-    (array([4]), True)
+    Examples:
+        >>> import numpy as np, riata
+        >>> X = np.random.default_rng(0).standard_normal((100, 8))
+        >>> noise = np.random.default_rng(1).standard_normal(100)
+        >>> posterior = riata.sample_posterior(X, 3 * X[:, 4] + noise, "spike_slab")
+        >>> np.flatnonzero(posterior.inclusion > 0.5), posterior.converged
+        (array([4]), True)
     """
     name = "sample_posterior"
     refuse_options(name, options, _OF_THE_LASSO, "it belongs to the Lasso's objective or solver")

@@ -28,7 +28,14 @@ _MOST_PAIRS = {"none": 10_000, "unimodal": 10_000, "r-concave": 250}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Stability:
-    """How often each feature was selected on half of the rows, and those that were often enough."""
+    """How often each feature was selected on half of the rows, and those that were often enough.
+
+    Attributes:
+        frequency: (p,) the share of the halves that selected each feature.
+        bound: on the expected number of false features in `support`.
+        threshold, n_features, pairs, assumption: those that `stability_selection` used.
+        n_iter: the work of the whole call, as in `Fit`.
+    """
 
     context: Context
     frequency: Floats  # (p,)
@@ -78,24 +85,30 @@ def stability_selection(
 ) -> Stability:
     """Keep the features that most half-samples select, expecting at most `max_false` false ones.
 
-    threshold: the share of the halves that must select a feature.
-    n_features: how many each half may select. Either of these two follows from the other and
-        `max_false`. By default it is the most that a threshold of 0.9 allows, up to a quarter of
-        the rows, and the threshold is then as low as `max_false` allows.
-    pairs: how many times the rows are split into two halves.
-    assumption: about the frequencies of false features: "none", "unimodal" or "r-concave". Each is
-        stronger than the last, and so selects more.
-    groups: one label a row; rows that share one stay in one half.
-    repeats: whether whole-number weights count repeated rows, which are then dealt to the halves
-        one by one. Otherwise a row goes whole to one half, with its weight.
+    Args:
+        X, y: as for `fit`.
+        max_false: the limit on the expected number of false features.
+        threshold: the share of the halves that must select a feature.
+        n_features: how many each half may select. Either of these two follows from the other and
+            `max_false`. By default it is the most that a threshold of 0.9 allows, up to a quarter
+            of the rows, and the threshold is then as low as `max_false` allows.
+        pairs: how many times the rows are split into two halves.
+        assumption: about the frequencies of false features: "none", "unimodal" or "r-concave". Each
+            is stronger than the last, and so selects more.
+        groups: one label a row; rows that share one stay in one half.
+        repeats: whether whole-number weights count repeated rows, which are then dealt to the
+            halves one by one. Otherwise a row goes whole to one half, with its weight.
+        options: any of `Options` but `max_features`. With `feature_groups`, groups are counted.
 
-    `riata.Options` lists the other keyword options. With `feature_groups`, groups are counted.
+    Returns:
+        A `Stability`, whose `support` is the features to keep.
 
-    >>> import numpy as np, riata
-    >>> X = np.random.default_rng(0).standard_normal((100, 20))
-    >>> noise = np.random.default_rng(1).standard_normal(100)
-    >>> riata.stability_selection(X, 3 * X[:, 4] - X[:, 7] + noise, 0.2, pairs=10).support
-    array([4, 7])
+    Examples:
+        >>> import numpy as np, riata
+        >>> X = np.random.default_rng(0).standard_normal((100, 20))
+        >>> noise = np.random.default_rng(1).standard_normal(100)
+        >>> riata.stability_selection(X, 3 * X[:, 4] - X[:, 7] + noise, 0.2, pairs=10).support
+        array([4, 7])
     """
     name = "stability_selection"
     max_false = positive("max_false", max_false)

@@ -10,13 +10,18 @@ from array_api_compat import array_namespace, device, is_array_api_obj
 def soft_threshold(x: Any, t: Any) -> Any:
     """Move each entry of x towards zero by t, stopping there: the proximal step of t |x|.
 
-    x may be an array of NumPy, PyTorch, JAX, CuPy or any other array-API library, and the result is
-    of the same kind, precision and device. Complex entries keep their phase. t is one threshold, or
-    an array that broadcasts against x.
+    Args:
+        x: an array of NumPy, PyTorch, JAX, CuPy or any other array-API library. Complex entries
+            keep their phase.
+        t: one threshold, or an array that broadcasts against x.
 
-    >>> import riata
-    >>> riata.soft_threshold([-3.0, -0.5, 0.5, 2.0], 1)
-    array([-2.,  0.,  0.,  1.])
+    Returns:
+        An array of x's kind, precision and device.
+
+    Examples:
+        >>> import riata
+        >>> riata.soft_threshold([-3.0, -0.5, 0.5, 2.0], 1)
+        array([-2.,  0.,  0.,  1.])
     """
     x = x if is_array_api_obj(x) else np.asarray(x)
     xp = array_namespace(x)

@@ -17,7 +17,11 @@ Epochs = list[tuple[float, float, Ints]]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace:
-    """One entry an epoch, after one for the start. An epoch is a sweep, or a gradient step."""
+    """What a solver went through: one entry for the start, and one for each sweep or gradient step.
+
+    Attributes:
+        objective, gap, support: after each such epoch.
+    """
 
     objective: Floats
     gap: Floats
@@ -30,6 +34,7 @@ class Trace:
 
     @property
     def sizes(self) -> Ints:
+        """How many columns were selected after each epoch."""
         return np.array([len(support) for support in self.support])
 
     def __len__(self) -> int:
