@@ -70,7 +70,7 @@ class Posterior:
     @property
     def names(self) -> tuple[str, ...]:
         """One for each coefficient."""
-        return tuple(map(self.context.name, range(self.context.n_columns)))
+        return self.context.all_names
 
     @cached_property
     def mean(self) -> Floats:

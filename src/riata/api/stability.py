@@ -54,7 +54,7 @@ class Stability:
     @property
     def names(self) -> tuple[str, ...]:
         """One for each entry of `frequency`."""
-        return tuple(map(self.context.name, range(self.context.n_columns)))
+        return self.context.all_names
 
     def summary(self, top: int | None = 20) -> Summary:
         """The `top` most frequent features, or for None all that were ever selected."""

@@ -1,0 +1,51 @@
+# The public names. Type checkers read this file, and so does __init__.py.
+
+from .api.criteria import Choice as Choice
+from .api.diagnosis import Diagnosis as Diagnosis
+from .api.diagnosis import diagnose as diagnose
+from .api.fitting import fit as fit
+from .api.fitting import fit_path as fit_path
+from .api.genotypes import open_bed as open_bed
+from .api.genotypes import write_scores as write_scores
+from .api.geometry import plot_geometry as plot_geometry
+from .api.inference import Inference as Inference
+from .api.inference import debiased_lasso as debiased_lasso
+from .api.inference import selective_inference as selective_inference
+from .api.lars import LarsPath as LarsPath
+from .api.lars import lars_path as lars_path
+from .api.loading import load as load
+from .api.options import Options as Options
+from .api.parquet import ParquetTable as ParquetTable
+from .api.parquet import open_parquet as open_parquet
+from .api.posterior import Posterior as Posterior
+from .api.posterior import sample_posterior as sample_posterior
+from .api.prediction import DataWarning as DataWarning
+from .api.pursuit import Recovery as Recovery
+from .api.pursuit import basis_pursuit as basis_pursuit
+from .api.results import CrossValidation as CrossValidation
+from .api.results import Fit as Fit
+from .api.results import Path as Path
+from .api.stability import Stability as Stability
+from .api.stability import stability_selection as stability_selection
+from .api.threshold import soft_threshold as soft_threshold
+from .api.trace import Trace as Trace
+from .api.validation import cross_validate as cross_validate
+from .api.warnings import ConvergenceWarning as ConvergenceWarning
+from .api.warnings import SelectionWarning as SelectionWarning
+from .designs.memory import MemoryWarning as MemoryWarning
+from .estimators.bayesian import BayesianLasso as BayesianLasso
+from .estimators.glm import GLMLasso as GLMLasso
+from .estimators.glm import GLMLassoCV as GLMLassoCV
+from .estimators.least_squares import ElasticNet as ElasticNet
+from .estimators.least_squares import ElasticNetCV as ElasticNetCV
+from .estimators.least_squares import Lasso as Lasso
+from .estimators.least_squares import LassoCV as LassoCV
+from .estimators.logistic import LogisticLasso as LogisticLasso
+from .estimators.logistic import LogisticLassoCV as LogisticLassoCV
+from .estimators.stability import StabilitySelector as StabilitySelector
+from .estimators.variants import AdaptiveLassoCV as AdaptiveLassoCV
+from .estimators.variants import RelaxedLassoCV as RelaxedLassoCV
+from .solvers.unpenalised import SeparationError as SeparationError
+from .tables.genotypes import Genotypes as Genotypes
+
+__version__: str
