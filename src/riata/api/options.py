@@ -11,31 +11,32 @@ SOLVERS = "auto", "cyclic", "random", "greedy", "lars", "ista", "fista"
 
 
 class Options(TypedDict, total=False):
-    """Keyword options.
-
-    family: "gaussian", "binomial", "multinomial", "poisson" or "cox".
-    l1_ratio: 1 is the Lasso, 0 is ridge, and between lies the elastic net.
-    standardize: penalise each coefficient in units of its column's standard deviation.
-    fit_intercept: fit an unpenalised intercept.
-    sample_weight: one weight a row; an integer weight acts as repeating the row.
-    offset: added to the linear predictor, with no coefficient.
-    missing: "error", or "impute": a missing category is a level, and a missing number gets the mean
-        of the training rows and an indicator column.
-    penalty_factor: one factor a column; 0 leaves it unpenalised and `inf` leaves it out.
-    bounds: (lower, upper), scalars or one a column, in the columns' own units, containing 0.
-    feature_groups: one label a column; a group enters or leaves whole. With "columns", the
-        indicators made from each column of a data frame are a group.
-    joint: select a column for all outputs at once. The default for several Gaussian responses.
-    ties: "efron" or "breslow", for tied times in a Cox model.
-    max_features: end the path before more than this many columns are selected.
-    solver: "auto", the fastest; coordinate descent in "cyclic", "random" or "greedy" order; "lars";
-        "ista" or "fista".
-    tol: the bound on the relative duality gap.
-    max_iter: the cap on sweeps, or on changes of the active set, at one alpha.
-    random_state: the seed, wherever randomness enters.
-    n_jobs: threads to use. None or -1 is all cores.
+    """The keyword options that the fitting functions and the estimators share.
 
     With a data frame, `penalty_factor`, `feature_groups` and either bound may be a dict by name.
+
+    Args:
+        family: "gaussian", "binomial", "multinomial", "poisson" or "cox".
+        l1_ratio: 1 is the Lasso, 0 is ridge, and between lies the elastic net.
+        standardize: penalise each coefficient in units of its column's standard deviation.
+        fit_intercept: fit an unpenalised intercept.
+        sample_weight: one weight a row; an integer weight acts as repeating the row.
+        offset: added to the linear predictor, with no coefficient.
+        missing: "error", or "impute": a missing category is a level, and a missing number gets the
+            mean of the training rows and an indicator column.
+        penalty_factor: one factor a column; 0 leaves it unpenalised and `inf` leaves it out.
+        bounds: (lower, upper), scalars or one a column, in the columns' own units, containing 0.
+        feature_groups: one label a column; a group enters or leaves whole. With "columns", the
+            indicators made from each column of a data frame are a group.
+        joint: select a column for all outputs at once. The default for several Gaussian responses.
+        ties: "efron" or "breslow", for tied times in a Cox model.
+        max_features: end the path before more than this many columns are selected.
+        solver: "auto", the fastest; coordinate descent in "cyclic", "random" or "greedy" order;
+            "lars"; "ista" or "fista".
+        tol: the bound on the relative duality gap.
+        max_iter: the cap on sweeps, or on changes of the active set, at one alpha.
+        random_state: the seed, wherever randomness enters.
+        n_jobs: threads to use. None or -1 is all cores.
     """
 
     family: str

@@ -84,13 +84,21 @@ def basis_pursuit(
 ) -> Recovery:
     """The x of least L1 norm for which the Euclidean norm of b - Ax is at most `noise`.
 
-    A is a matrix or a LinearOperator, and is used as it is: nothing is centred or scaled. If A or b
-    is complex, so is x, unless `real` is set. `tol` bounds the gap, and a `noise` below tol / 10 of
-    the norm of b is met only to that.
+    Args:
+        A: a matrix or a LinearOperator, used as it is: nothing is centred or scaled.
+        b: one measurement for each row of A.
+        noise: the norm that the residual may have. Below tol / 10 of the norm of b, it is met only
+            to that.
+        real: keep x real. Otherwise it is complex if A or b is.
+        tol, max_iter, n_jobs: as in `Options`.
 
-    >>> import riata
-    >>> riata.basis_pursuit([[1, 0, 1], [0, 1, 1]], [2, 2]).coef
-    array([0., 0., 2.])
+    Returns:
+        A `Recovery`, whose `coef` is x.
+
+    Examples:
+        >>> import riata
+        >>> riata.basis_pursuit([[1, 0, 1], [0, 1, 1]], [2, 2]).coef
+        array([0., 0., 2.])
     """
     options = with_defaults({"tol": tol, "max_iter": max_iter, "n_jobs": n_jobs})
     matrix, b, noise = _read_operator("A", A), _read_numbers("b", b), number("noise", noise)

@@ -14,15 +14,18 @@ from riata.runtime.arrays import Floats
 
 @dataclass(eq=False, repr=False)
 class BayesianLasso(RegressorMixin, Wrapper):
-    """The posterior mean under a shrinking prior, with the arguments of `riata.sample_posterior`.
+    """The posterior mean under a shrinking prior, with the arguments of `sample_posterior`.
 
-    The draws are in `fit_`.
+    Attributes:
+        coef_, intercept_, sigma_: posterior means.
+        fit_: the `Posterior`, which holds the draws.
 
-    >>> import numpy as np, riata
-    >>> X = np.random.default_rng(0).standard_normal((100, 3))
-    >>> noise = np.random.default_rng(1).standard_normal(100)
-    >>> abs(riata.BayesianLasso().fit(X, 3 * X[:, 1] + noise).coef_).round()
-    array([0., 3., 0.])
+    Examples:
+        >>> import numpy as np, riata
+        >>> X = np.random.default_rng(0).standard_normal((100, 3))
+        >>> noise = np.random.default_rng(1).standard_normal(100)
+        >>> abs(riata.BayesianLasso().fit(X, 3 * X[:, 1] + noise).coef_).round()
+        array([0., 3., 0.])
     """
 
     prior: str = "laplace"
@@ -44,6 +47,7 @@ class BayesianLasso(RegressorMixin, Wrapper):
         return self
 
     def predict(self, X: Any, offset: Any = None) -> Floats:
+        """The posterior mean of the response."""
         return self._on_new_rows("predict", X, offset)
 
     def predict_interval(self, X: Any, level: float = 0.95, offset: Any = None) -> Floats:

@@ -64,15 +64,17 @@ class GLM(Regressor):
 
 @dataclass(eq=False, repr=False)
 class GLMLasso(GLM, GivenAlpha):
-    """A "poisson", "cox" or "gaussian" model at `alpha`, or with exactly `n_features` selected.
+    """As `Lasso`, for counts and survival times.
 
-    For Cox, y is two columns: time, then event. `riata.Options` explains the other parameters.
+    Args:
+        family: "poisson", "cox" or "gaussian". For Cox, y is two columns: time, then event.
 
-    >>> import numpy as np, riata
-    >>> X, claims, years = [[0], [0], [1], [1]], [1, 2, 6, 12], [1, 2, 1, 2]
-    >>> model = riata.GLMLasso().fit(X, claims, offset=np.log(years))
-    >>> model.predict([[0], [1]], offset=0).round(1)
-    array([1., 6.])
+    Examples:
+        >>> import numpy as np, riata
+        >>> X, claims, years = [[0], [0], [1], [1]], [1, 2, 6, 12], [1, 2, 1, 2]
+        >>> model = riata.GLMLasso().fit(X, claims, offset=np.log(years))
+        >>> model.predict([[0], [1]], offset=0).round(1)
+        array([1., 6.])
     """
 
     alpha: float = LIKELIHOOD_ALPHA
@@ -80,4 +82,12 @@ class GLMLasso(GLM, GivenAlpha):
 
 @dataclass(eq=False, repr=False)
 class GLMLassoCV(GLM, ChosenAlpha):
-    """As `GLMLasso`, with alpha chosen by `riata.cross_validate`, whose arguments it takes."""
+    """As `GLMLasso`, with alpha chosen as by `LassoCV`.
+
+    Examples:
+        >>> import numpy as np, riata
+        >>> X = np.random.default_rng(0).standard_normal((100, 5))
+        >>> counts = np.random.default_rng(1).poisson(np.exp(X[:, 4]))
+        >>> riata.GLMLassoCV(cv=3, alphas=10).fit(X, counts).coef_.round()
+        array([0., 0., 0., 0., 1.])
+    """

@@ -78,15 +78,19 @@ class Classifier(ClassifierMixin, Estimator):
 
 @dataclass(eq=False, repr=False)
 class LogisticLasso(Classifier, GivenAlpha):
-    """Logistic regression at `alpha`, or with exactly `n_features` selected.
+    """As `Lasso`, for logistic regression. More than two classes give the multinomial model.
 
-    More than two classes give the multinomial model. `class_weight` is "balanced" or a dict by
-    label, and multiplies `sample_weight`. `riata.Options` explains the other parameters.
+    Args:
+        class_weight: "balanced", or a dict by label. It multiplies `sample_weight`.
 
-    >>> import riata
-    >>> model = riata.LogisticLasso().fit([[0], [1], [2], [3]], ["low", "low", "high", "high"])
-    >>> model.predict([[0.5], [4]]).tolist()
-    ['low', 'high']
+    Attributes:
+        classes_: the labels, sorted.
+
+    Examples:
+        >>> import riata
+        >>> model = riata.LogisticLasso().fit([[0], [1], [2], [3]], ["low", "low", "high", "high"])
+        >>> model.predict([[0.5], [4]]).tolist()
+        ['low', 'high']
     """
 
     alpha: float = LIKELIHOOD_ALPHA
@@ -94,4 +98,13 @@ class LogisticLasso(Classifier, GivenAlpha):
 
 @dataclass(eq=False, repr=False)
 class LogisticLassoCV(Classifier, ChosenAlpha):
-    """As `LogisticLasso`, with alpha chosen by `riata.cross_validate`, whose arguments it takes."""
+    """As `LogisticLasso`, with alpha chosen as by `LassoCV`.
+
+    Examples:
+        >>> import numpy as np, riata
+        >>> X = np.random.default_rng(0).standard_normal((100, 5))
+        >>> noise = np.random.default_rng(1).logistic(size=100)
+        >>> model = riata.LogisticLassoCV(cv=3, alphas=10).fit(X, 3 * X[:, 4] + noise > 0)
+        >>> np.flatnonzero(model.selected_)
+        array([4])
+    """

@@ -14,15 +14,20 @@ from riata.runtime.arrays import Bools
 
 @dataclass(eq=False, repr=False)
 class StabilitySelector(SelectorMixin, Selecting):
-    """Keeps the columns that `riata.stability_selection` finds stable, and takes its arguments.
+    """Keeps the columns that `stability_selection` finds stable, and takes its arguments.
 
     A text column is kept if any of its indicators is stable.
 
-    >>> import numpy as np, riata
-    >>> X = np.random.default_rng(0).standard_normal((100, 20))
-    >>> noise = np.random.default_rng(1).standard_normal(100)
-    >>> riata.StabilitySelector(0.1, pairs=10).fit_transform(X, 3 * X[:, 4] + noise).shape
-    (100, 1)
+    Attributes:
+        frequency_, threshold_, bound_: those of the `Stability`.
+        fit_: the `Stability`.
+
+    Examples:
+        >>> import numpy as np, riata
+        >>> X = np.random.default_rng(0).standard_normal((100, 20))
+        >>> noise = np.random.default_rng(1).standard_normal(100)
+        >>> riata.StabilitySelector(0.1, pairs=10).fit_transform(X, 3 * X[:, 4] + noise).shape
+        (100, 1)
     """
 
     max_false: float = 1.0

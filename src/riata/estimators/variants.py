@@ -9,17 +9,21 @@ from riata.estimators.least_squares import Regressor
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class RelaxedLassoCV(Regressor, ChosenAlpha):
-    """The Lasso blended with least squares on its features, tuned by `riata.cross_validate`.
+    """As `LassoCV`, with each model blended with least squares on its features.
 
-    `relax` is True to tune the refit's share, or that share, or a list; 1 is the plain refit.
-    `relax_` is the share that was chosen.
+    Args:
+        relax: True to tune the refit's share, or that share, or a list; 1 is the plain refit.
 
-    >>> import numpy as np, riata
-    >>> X = np.random.default_rng(0).standard_normal((100, 20))
-    >>> noise = np.random.default_rng(1).standard_normal(100)
-    >>> model = riata.RelaxedLassoCV().fit(X, 3 * X[:, 4] + noise)
-    >>> np.flatnonzero(model.coef_), model.relax_
-    (array([4]), 0.75)
+    Attributes:
+        relax_: the share that was chosen.
+
+    Examples:
+        >>> import numpy as np, riata
+        >>> X = np.random.default_rng(0).standard_normal((100, 20))
+        >>> noise = np.random.default_rng(1).standard_normal(100)
+        >>> model = riata.RelaxedLassoCV().fit(X, 3 * X[:, 4] + noise)
+        >>> np.flatnonzero(model.coef_), model.relax_
+        (array([4]), 0.75)
     """
 
     relax: Any = True
@@ -27,13 +31,17 @@ class RelaxedLassoCV(Regressor, ChosenAlpha):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class AdaptiveLassoCV(Regressor, ChosenAlpha):
-    """The Lasso with each penalty divided by |pilot|^`adaptive`, tuned by `riata.cross_validate`.
+    """As `LassoCV`, with each column's penalty divided by the size of its effect in a pilot Lasso.
 
-    >>> import numpy as np, riata
-    >>> X = np.random.default_rng(0).standard_normal((100, 20))
-    >>> noise = np.random.default_rng(1).standard_normal(100)
-    >>> np.flatnonzero(riata.AdaptiveLassoCV().fit(X, 3 * X[:, 4] + noise).coef_)
-    array([4])
+    Args:
+        adaptive: the power of that size.
+
+    Examples:
+        >>> import numpy as np, riata
+        >>> X = np.random.default_rng(0).standard_normal((100, 20))
+        >>> noise = np.random.default_rng(1).standard_normal(100)
+        >>> np.flatnonzero(riata.AdaptiveLassoCV().fit(X, 3 * X[:, 4] + noise).coef_)
+        array([4])
     """
 
     adaptive: float = 1.0

@@ -107,6 +107,7 @@ class Selecting(Wrapper):
 
     @property
     def n_iter_(self) -> int:
+        """The solver's work, as in `Fit`."""
         check_is_fitted(self)
         return self.fit_.n_iter
 
