@@ -6,18 +6,19 @@ import os
 from . import WORK, footprint, suites
 from .classic import classic
 from .layouts import layouts
-from .workloads import FAMILIES, GAUSSIAN, LOGISTIC, WORKLOADS
+from .workloads import FAMILIES, GAUSSIAN, LOGISTIC, SHAPES, WORKLOADS
 
 PATHS = [*GAUSSIAN, *LOGISTIC]
 
 # For each suite, the workloads that it can run, and those that it runs unless told otherwise.
 WORKLOADS_OF = {
     "path": (PATHS, PATHS),
-    "single": (GAUSSIAN, GAUSSIAN),
-    "cv": (PATHS, PATHS),
+    "single": ([*GAUSSIAN, *SHAPES], GAUSSIAN),
+    "cv": ([*PATHS, *SHAPES], PATHS),
     "net": (GAUSSIAN, ["diabetes64", "riboflavin", "wide", "tall", "short-texts"]),
     "layouts": (WORKLOADS, ["riboflavin", "wide", "square", "tall", "short-texts", "wide-logit"]),
     "families": (FAMILIES, FAMILIES),
+    "shapes": (SHAPES, SHAPES),
 }
 SUITES = [*WORKLOADS_OF, "startup", "memory", "classic"]
 

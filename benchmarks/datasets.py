@@ -63,6 +63,26 @@ def correlated(
     return Data(X, respond(response, signal / signal.std(0), rng))
 
 
+def heavy_tailed(n: int, p: int, seed: int, response: str = "gaussian") -> Data:
+    """Columns that are log-normal, or follow Student's t with 2 degrees of freedom."""
+    rng = np.random.default_rng(seed)
+    X = np.hstack([rng.lognormal(0, 1.5, (n, p // 2)), rng.standard_t(2, (n, p - p // 2))])
+    signal = np.arcsinh(X[:, ::7]) @ rng.standard_normal(len(X[0, ::7]))
+    return Data(X, respond(response, (signal - signal.mean()) / signal.std(), rng))
+
+
+def pure_noise(n: int, p: int, seed: int) -> Data:
+    rng = np.random.default_rng(seed)
+    return Data(rng.standard_normal((n, p)), rng.standard_normal(n))
+
+
+def very_sparse(n: int, p: int, density: float, seed: int, response: str = "gaussian") -> Data:
+    rng = np.random.default_rng(seed)
+    X = sp.random(n, p, density, "csc", random_state=rng)
+    signal = X @ (rng.standard_normal(p) * (rng.random(p) < 0.2))
+    return Data(X, respond(response, signal / signal.std(), rng))
+
+
 def respond(response: str, signal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     match response:
         case "binary":
@@ -88,6 +108,16 @@ def crossed_factors(n: int, levels: tuple[int, ...], seed: int) -> Data:
         blocks.append(sp.identity(count, format="csr")[level])
         y += rng.standard_normal(count)[level] / 2
     return Data(sp.hstack(blocks, format="csc"), y)
+
+
+def nested_factors(n: int, places: int, seed: int, response: str = "gaussian") -> Data:
+    """Indicators of places within districts within regions, and of two crossed factors."""
+    rng = np.random.default_rng(seed)
+    place = rng.choice(places, n, p=rng.dirichlet(np.ones(places)))
+    factors = place, place // 20, place // 200, rng.integers(12, size=n), rng.integers(300, size=n)
+    X = sp.hstack([sp.identity(it.max() + 1, format="csr")[it] for it in factors], format="csc")
+    signal = X @ (rng.standard_normal(X.shape[1]) * (rng.random(X.shape[1]) < 0.2))
+    return Data(X, respond(response, signal / signal.std(), rng))
 
 
 def short_texts(n: int, p: int, words: int, seed: int) -> Data:

@@ -42,6 +42,10 @@ def families(races: Races) -> None:
     compare(races.title("Other families, several responses and groups"), dict(races.run()), "1e-6")
 
 
+def shapes(races: Races) -> None:
+    compare(races.title("Paths on other shapes and kinds of data"), dict(races.run()), "defaults")
+
+
 def compare(
     title: str,
     outcomes: dict[str, Results],

@@ -9,7 +9,20 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .datasets import LAGS, Data, claims, correlated, crossed_factors, macro, short_texts, stored
+from .datasets import (
+    LAGS,
+    Data,
+    claims,
+    correlated,
+    crossed_factors,
+    heavy_tailed,
+    macro,
+    nested_factors,
+    pure_noise,
+    short_texts,
+    stored,
+    very_sparse,
+)
 from .objective import block_norms
 from .problem import Problem
 
@@ -54,7 +67,27 @@ FAMILIES = {
     "macro-groups": workload(macro, "INDPRO", group_size=LAGS),
     "groups": workload(chained, 1000, 10_000, 0.5, 30, 12, group_size=5),
 }
-WORKLOADS = GAUSSIAN | LOGISTIC | FAMILIES
+SHAPES = {
+    "tiny": workload(correlated, 100, 10, 0.3, 4, 20),
+    "collinear": workload(correlated, 600, 2000, 0.98, 30, 21),
+    "chain": workload(chained, 12_000, 150, 0.95, 30, 22),
+    "heavy-tails": workload(heavy_tailed, 1500, 2500, 23),
+    "noise": workload(pure_noise, 800, 3000, 24),
+    "half-active": workload(correlated, 3000, 1000, 0.2, 500, 25),
+    "very-sparse": workload(very_sparse, 30_000, 50_000, 1e-4, 26),
+    "nested": workload(nested_factors, 80_000, 2000, 27),
+    "texts": workload(short_texts, 4000, 12_000, 45, 28),
+    "tiny-logit": logistic(correlated, 100, 10, 0.3, 4, 29, "binary"),
+    "small-logit": logistic(correlated, 400, 30, 0.5, 8, 30, "binary"),
+    "chain-logit": logistic(chained, 500, 3000, 0.9, 20, 31, "binary"),
+    "heavy-logit": logistic(heavy_tailed, 4000, 60, 32, "binary"),
+    "sparse-logit": logistic(very_sparse, 10_000, 20_000, 5e-4, 33, "binary"),
+    "nested-logit": logistic(nested_factors, 20_000, 600, 34, "binary"),
+    "small-counts": workload(correlated, 500, 40, 0.3, 8, 35, "counts", family="poisson"),
+    "small-lifetimes": workload(correlated, 300, 30, 0.3, 8, 36, "survival", family="cox"),
+    "small-classes": multinomial(correlated, 300, 20, 0.3, 8, 37, "classes"),
+}
+WORKLOADS = GAUSSIAN | LOGISTIC | FAMILIES | SHAPES
 
 
 def problems(names: list[str], **settings: Any) -> Iterator[tuple[str, Problem]]:
