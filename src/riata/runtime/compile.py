@@ -1,13 +1,16 @@
 """The decorator that turns a function into a cached, serial kernel that releases the GIL."""
 
+import os
 import sys
-import zlib
 from collections.abc import Callable
-from pathlib import Path
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
+
+from riata.runtime.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,19 +22,23 @@ OPTIONS = {
     "no_cfunc_wrapper": True,
 }
 
-# Numba's cache watches only a kernel's own file. Kernels call nothing outside their file but
-# these, so their checksum goes into the name under which each kernel is cached.
-_SHARED = "cholesky.py", "compile.py", "elementary.py", "lanes.py", "sparse_lanes.py", "vectors.py"
-_SHARED_SOURCES = zlib.crc32(b"".join(Path(__file__).with_name(it).read_bytes() for it in _SHARED))
+# A child that is forked while another thread compiles or loads would wait for that thread for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls."""
-    function.__qualname__ += f"_{_SHARED_SOURCES:08x}"
-    try:
-        return cast(Function, numba.njit(function, cache=True, **OPTIONS, **options))
-    except RuntimeError:  # No cache folder is writable, so each process compiles for itself.
-        return cast(Function, numba.njit(function, **OPTIONS, **options))
+    compiled = numba.njit(function, **OPTIONS, **options)
+    with suppress(
+        RuntimeError
+    ):  # No cache folder is writable, so each process compiles for itself.
+        compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def step(function: Function, **options: Any) -> Function:
