@@ -35,20 +35,29 @@ def fit(
 ) -> Fit:
     """Fit one model, at a given `alpha`, with exactly `n_features` selected, or within a `budget`.
 
-    The budget limits the sum of the standardised coefficients' sizes, and the fit has the alpha
-    that is equivalent. With `trace`, an iterative `solver` records each epoch in the fit's `trace`.
+    Args:
+        X: rows by columns: an array, a sparse matrix or a data frame; or a LinearOperator, a Dask
+            collection, or what `open_parquet` or `open_bed` returns.
+        y: for each row, what the `family` takes: numbers, a label, a count, or a time and an event.
+        alpha: the strength of the penalty.
+        n_features: how many columns to select. The fit has an alpha that selects so many.
+        budget: the limit on the sum of the standardised coefficients' sizes. The fit has the alpha
+            that is equivalent.
+        relax: the share, in the coefficients, of the unpenalised refit of the selected features.
+            True is 1, the plain refit.
+        adaptive: divide each column's penalty by the size of its effect in a cross-validated pilot
+            Lasso. A number is the power of that size; True is 1.
+        trace: have an iterative `solver` record each epoch in the fit's `trace`.
+        options: any of `Options`.
 
-    relax: the share, in the coefficients, of the unpenalised refit of the selected features. True
-        is 1, the plain refit.
-    adaptive: divide each column's penalty by the size of its effect in a cross-validated pilot
-        Lasso. A number is the power of that size; True is 1.
+    Returns:
+        A `Fit`.
 
-    `riata.Options` lists the other keyword options.
-
-    >>> import riata
-    >>> model = riata.fit([[0, 1], [1, 0], [2, 0], [3, 1]], [1, 3, 5, 7], alpha=0.1)
-    >>> model.support
-    array([0])
+    Examples:
+        >>> import riata
+        >>> model = riata.fit([[0, 1], [1, 0], [2, 0], [3, 1]], [1, 3, 5, 7], alpha=0.1)
+        >>> model.support
+        array([0])
     """
     if (alpha is None) + (n_features is None) + (budget is None) != 2:
         raise TypeError(
@@ -90,13 +99,19 @@ def fit_path(
 ) -> Path:
     """Fit the models at many alphas, from the largest down.
 
-    `alphas` is the values themselves, or how many to space evenly in log between the alpha that
-    empties the model and 1e-4 of it (1e-2 with fewer rows than columns). `relax` and `adaptive` are
-    as for `fit`, and `riata.Options` lists the other keyword options.
+    Args:
+        X, y, relax, adaptive: as for `fit`.
+        alphas: the values themselves, or how many to space evenly in log between the alpha that
+            empties the model and 1e-4 of it (1e-2 with fewer rows than columns).
+        options: any of `Options`.
 
-    >>> import riata
-    >>> riata.fit_path([[0, 1], [1, 0], [2, 0], [3, 1]], [1, 3, 5, 8], alphas=3).sizes
-    array([0, 2, 2])
+    Returns:
+        A `Path`.
+
+    Examples:
+        >>> import riata
+        >>> riata.fit_path([[0, 1], [1, 0], [2, 0], [3, 1]], [1, 3, 5, 8], alphas=3).sizes
+        array([0, 2, 2])
     """
     grid = read_alphas(alphas)
     request = varied(read_request(X, y, options), relax, adaptive)

@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
@@ -42,7 +42,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """The model at one alpha, with coefficients in the units of the data."""
+    """The model at one alpha, with coefficients in the units of the data.
+
+    Attributes:
+        n_iter: the work of the whole call: working sets solved, epochs or knots.
+        baseline: for a Cox model, the event `times` and the log of the cumulative hazard at each.
+        trace: the `Trace`, if `fit` was asked for one.
+    """
 
     context: Context
     solution: Solution
@@ -52,6 +58,7 @@ class Fit:
 
     @property
     def alpha(self) -> float:
+        """The strength of the penalty."""
         return float(self.solution.alphas[0])
 
     @cached_property
@@ -64,6 +71,7 @@ class Fit:
 
     @property
     def intercept(self) -> Any:
+        """A number, or one for each output."""
         intercepts = self.solution.intercepts[0]
         return intercepts.copy() if self.context.has_outputs else float(intercepts[0])
 
@@ -72,10 +80,10 @@ class Fit:
         """The indices of the selected columns, sorted."""
         return np.unique(self.solution.indices % self.context.n_columns)
 
-    @cached_property
+    @property
     def names(self) -> tuple[str, ...]:
         """One for each column of `coef`: x0, x1, ... where X had none."""
-        return tuple(map(self.context.name, range(self.context.n_columns)))
+        return self.context.all_names
 
     @property
     def coefficients(self) -> dict[str, Any]:
@@ -162,6 +170,7 @@ class Path:
 
     @property
     def alphas(self) -> Floats:
+        """The strengths of the penalty, from the largest down."""
         return self.solution.alphas
 
     @cached_property
@@ -174,11 +183,13 @@ class Path:
 
     @property
     def intercepts(self) -> Floats:
+        """Shape (alphas,), or (alphas, outputs)."""
         intercepts = self.solution.intercepts
         return intercepts if self.context.has_outputs else intercepts[:, 0]
 
     @property
     def gaps(self) -> Floats:
+        """The `Fit.gap` of each model."""
         return self.solution.gaps
 
     @property
@@ -245,45 +256,68 @@ class Path:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation:
-    """Held-out scores along a path, and the model that they choose."""
+    """Held-out scores along a path, and the model that they choose.
+
+    Attributes:
+        best: the chosen `Fit`, on all the rows.
+        path: the `Path` on all the rows.
+        measure: the name of the score.
+        rule: the rule that chose `best`; never "auto".
+        positions: for each rule, where on the grid it lands.
+        by_l1_ratio: the best mean score of each ratio that was tried.
+        by_relax: the scores of each share of the refit that was tried. 0 is the Lasso itself.
+        notes: sentences on dropped folds and the grid's edge.
+    """
 
     path: Path
     best: Fit
     curve: Curve
     measure: str
-    rule: str  # the rule that chose `best`; never "auto"
-    positions: dict[str, int]  # where on the grid each rule lands
-    # Each row's linear predictor, (outputs, n), from the folds that held it out; NaN if none did.
-    held_out_link: Floats
-    by_l1_ratio: dict[float, float]  # the best mean score of each that was tried
+    rule: str
+    positions: dict[str, int]
+    link: Floats | Callable[[], Floats]  # `held_out_link`, or the pass over X that finds it
+    by_l1_ratio: dict[float, float]
     notes: tuple[str, ...]
     # As `held_out_link`, for the model with only the intercept and the offset.
     empty_link: Floats
-    # The curve of each share of the refit that was scored. 0 is the Lasso itself.
     by_relax: dict[float, Curve]
+
+    @cached_property
+    def held_out_link(self) -> Floats:
+        """(outputs, n) each row's linear predictor from the folds that held it out, or NaN."""
+        return self.link() if callable(self.link) else self.link
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"link": self.held_out_link}  # The data stay behind.
 
     @property
     def alphas(self) -> Floats:
+        """The grid that was scored, from the largest alpha down."""
         return self.path.alphas
 
     @property
     def mean(self) -> Floats:
+        """The held-out score at each alpha, averaged over the folds."""
         return self.curve.mean
 
     @property
     def se(self) -> Floats:
+        """The standard error of `mean`."""
         return self.curve.se
 
     @property
     def alpha_min(self) -> float:
+        """The alpha with the best score."""
         return float(self.alphas[self.positions["min"]])
 
     @property
     def alpha_1se(self) -> float:
+        """The largest alpha that scores within one standard error of the best."""
         return float(self.alphas[self.positions["1se"]])
 
     @property
     def l1_ratio(self) -> float:
+        """The ratio of `path` and `best`: of several, the one that scored best."""
         return self.path.context.options["l1_ratio"]
 
     @property
@@ -298,6 +332,7 @@ class CrossValidation:
 
     @property
     def scoring(self) -> Measure:
+        """The `label` of `measure`, and whether `higher_is_better`."""
         return FAMILIES[self.path.context.family].measures[self.measure]
 
     @property

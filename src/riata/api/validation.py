@@ -1,8 +1,6 @@
 """`cross_validate`."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import fields
 from functools import partial
 from typing import Any, Unpack
 
@@ -45,29 +43,34 @@ def cross_validate(
 ) -> CrossValidation:
     """Choose alpha by held-out accuracy, and fit that model on all rows.
 
-    cv: a number of shuffled folds, one fold label a row, a scikit-learn splitter, or pairs of
-        training and test indices.
-    alphas: as for `fit_path`. An automatic grid grows by up to two decades if its end scores best.
-        Over genotypes and large data outside memory, it ends once the score has stopped improving.
-    groups: one label a row; rows that share one stay in one fold.
-    measure: "mse" or "mae" for least squares; "deviance", the default, for the other families;
-        "misclassification", "auc" or "concordance" where they apply.
-    rule: "min" takes the best score; "1se" the largest alpha within a standard error of it;
-        "paired" the same with the standard error of the difference. "auto" is "1se", or "paired"
-        where that would give an empty model that is clearly beaten.
-    n_features: in place of a grid, score the model of this size, selecting afresh in each fold.
-    relax: blend each model with the unpenalised refit of its features. True tunes the refit's
-        share among 0, 0.25, 0.5, 0.75 and 1; or give the share, or a list. 1 is the plain refit.
-    adaptive: divide each column's penalty by the size of its effect in a pilot Lasso, which every
-        fold tunes and fits afresh. A number is the power of that size; True is 1.
+    Args:
+        X, y: as for `fit`.
+        cv: a number of shuffled folds, one fold label a row, a scikit-learn splitter, or pairs of
+            training and test indices.
+        alphas: as for `fit_path`. An automatic grid grows by up to two decades if its end scores
+            best. Over genotypes and large data outside memory, it ends once the score has stopped
+            improving.
+        groups: one label a row; rows that share one stay in one fold.
+        measure: "mse" or "mae" for least squares; "deviance", the default, for the other families;
+            "misclassification", "auc" or "concordance" where they apply.
+        rule: "min" takes the best score; "1se" the largest alpha within a standard error of it;
+            "paired" the same with the standard error of the difference. "auto" is "1se", or
+            "paired" where that would give an empty model that is clearly beaten.
+        n_features: in place of a grid, score the model of this size, selecting afresh in each fold.
+        relax: blend each model with the unpenalised refit of its features. True tunes the refit's
+            share among 0, 0.25, 0.5, 0.75 and 1; or give the share, or a list.
+        adaptive: as for `fit`, but every fold tunes and fits its pilot afresh.
+        options: any of `Options`. `l1_ratio` may be a list, which is then tuned.
 
-    `riata.Options` lists the other keyword options. `l1_ratio` may be a list, which is then tuned.
+    Returns:
+        A `CrossValidation`, whose `best` is the chosen `Fit`.
 
-    >>> import numpy as np, riata
-    >>> X = np.random.default_rng(0).standard_normal((100, 20))
-    >>> noise = np.random.default_rng(1).standard_normal(100)
-    >>> riata.cross_validate(X, 3 * X[:, 4] + noise).best.support
-    array([4])
+    Examples:
+        >>> import numpy as np, riata
+        >>> X = np.random.default_rng(0).standard_normal((100, 20))
+        >>> noise = np.random.default_rng(1).standard_normal(100)
+        >>> riata.cross_validate(X, 3 * X[:, 4] + noise).best.support
+        array([4])
     """
     given: Any = options.pop("l1_ratio", 1.0)
     ratios = [number("l1_ratio", ratio, 1) for ratio in (given if np.ndim(given) else [given])]
@@ -119,6 +122,7 @@ def cross_validate(
         assert chosen is not None
         positions, automatic = chosen.curve.choices(empty_models(chosen.problem, chosen.solution))
         rule = automatic if rule == "auto" else rule
+        # Where one costly pass gave all the scores, the rows' predictions wait to be asked for.
         is_deferred = task.design.shares_passes and validator.scatters is not None
         link: Any = partial(_held_out_link, request, validator, chosen, positions[rule])
         link = link if is_deferred else link()
@@ -137,7 +141,7 @@ def cross_validate(
     elif size is None and limits.max_features != request.options["max_features"]:
         notes += _cut_notes(chosen, limits.max_features)
     result = path, best, chosen.curve, measure, rule, positions, link, by_l1_ratio, tuple(notes)
-    return (_Deferred if is_deferred else CrossValidation)(*result, empty_link, chosen.curves)
+    return CrossValidation(*result, empty_link, chosen.curves)
 
 
 def _held_out_link(
@@ -145,23 +149,6 @@ def _held_out_link(
 ) -> Floats:
     with request.running():
         return validator.held_out_link(found, at)
-
-
-class _Deferred(CrossValidation):
-    """One pass gave all the scores. The rows' predictions take another, if they are asked for."""
-
-    @property
-    def held_out_link(self) -> Floats:
-        if callable(link := vars(self)["held_out_link"]):
-            link = vars(self)["held_out_link"] = link()
-        return link
-
-    @held_out_link.setter
-    def held_out_link(self, link: Floats | Callable[[], Floats]) -> None:
-        vars(self)["held_out_link"] = link
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return CrossValidation, tuple(getattr(self, field.name) for field in fields(self))
 
 
 def _usable(
