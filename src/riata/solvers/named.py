@@ -77,6 +77,7 @@ class _Named(ABC):
             self.screens &= self.objective.is_sparse
         self.rank = len(problem.task.weighted_rows()) - problem.task.fit_intercept
         self.is_slow, self.patience = False, _CRAWL
+        self.last_certified: tuple[Iterate, float, Certificate] | None = None
 
     @abstractmethod
     def _improve(
@@ -106,11 +107,12 @@ class _Named(ABC):
             if not solved or alpha in known:  # An alpha comes again if it lacked some columns.
                 row = [min(int((-known).searchsorted(-alpha)), len(known) - 1)]
                 starts.append(work.at(coefs[row], intercepts[row]))
-            start = min(starts, key=lambda start: work.objective(alpha, start))
-            solution, is_proven = self._solve_one(work, alpha, start)
+            if len(starts) > 1:
+                starts.sort(key=lambda start: work.objective(alpha, start))
+            solution, is_proven = self._solve_one(work, alpha, starts[0])
             solved.append(solution)
             gave_up |= not is_proven
-        coefs, intercepts, point = Iterate.joined(solved)
+        coefs, intercepts, point = Iterate.joined(solved) if len(solved) > 1 else solved[0]
         found = coefs, intercepts, point.loss, point.pearson, work.local.pull_on_all(point)
         return Batch(alphas, blocks, variables, terms, *found, gave_up)
 
@@ -193,10 +195,15 @@ class _Named(ABC):
         return settle(self.objective, work.local, work.terms, work.free, current, allowed)
 
     def _certify(self, work: _WorkingSet, alpha: float, current: Iterate) -> Certificate:
-        coefs, intercepts, point = current
-        noise = self.objective.noise(coefs, intercepts, work.terms.norm)
-        fit = coefs, point.pull, point.loss, point.pearson, noise
-        return certify(work.terms, np.array([alpha]), *fit, self.objective.null_loss)
+        """Several steps ask about the same iterate, and an answer can cost more than an epoch."""
+        last = self.last_certified
+        if last is None or last[0] is not current or last[1] != alpha:
+            coefs, intercepts, point = current
+            noise = self.objective.noise(coefs, intercepts, work.terms.norm)
+            fit = coefs, point.pull, point.loss, point.pearson, noise
+            found = certify(work.terms, np.array([alpha]), *fit, self.objective.null_loss)
+            last = self.last_certified = current, alpha, found
+        return last[2]
 
     def _distance(self, work: _WorkingSet, alpha: float, current: Iterate) -> float:
         """At most 1 when done. With a ridge term, the gap is small long before x is right."""
@@ -241,26 +248,38 @@ class _Coordinates(_Named):
                 hessian, profile = self._hessian(work, _eta(current))
                 self.model = work, CoordinateDescent(hessian, work.terms, self._orders), profile
             _, descent, profile = self.model
-            # Moves shrink about as the gap does.
-            forcing = 0.7 / max(self._distance(work, alpha, current), 1)
-            forcing = max(forcing, 1e-4 if is_quadratic else 0.03)
+            # Moves shrink as the breach does, which far from the solution is well above the gap.
+            breach = self._certify(work, alpha, current).violation[0] / self.limits.tol
+            forcing = 0.7 / max(self._distance(work, alpha, current), breach / 2, 1)
+            forcing = max(forcing, 1e-9 if is_quadratic else 0.03)
             pull = profile.pull(point.pull, point.intercept_pull)[0]
             allowed = epochs if self.method.epochs is None else 1
             best, sweeps = descent.descend(pull, coefs[0], alpha, forcing, allowed)
             if (best == coefs).all() and not self.objective.has_intercept:
                 return
             best = best[None]
-            step = profile.intercept_step(best - coefs, point.intercept_pull)
-            step *= self.objective.has_intercept
-            noise = self.objective.noise(coefs, intercepts, work.terms.norm)[0]
-            ceiling = work.objective(alpha, current) * (1 + 1e-12) + noise
-            for _ in range(60):  # The model can mislead, unless the loss is quadratic.
-                current = work.at(best, intercepts + step)
-                if is_quadratic or work.objective(alpha, current) <= ceiling:
-                    break
-                best, step = (coefs + best) / 2, step / 2
+            if is_quadratic:
+                current = work.at(best, intercepts)
+            else:
+                current = self._step_towards(work, alpha, current, best, profile)
             epochs -= sweeps
             yield current, sweeps
+
+    def _step_towards(
+        self, work: _WorkingSet, alpha: float, current: Iterate, best: Floats, profile: Profile
+    ) -> Iterate:
+        """The model of a likelihood can mislead, so the step is halved until it does no harm."""
+        coefs, intercepts, point = current
+        step = profile.intercept_step(best - coefs, point.intercept_pull)
+        step *= self.objective.has_intercept
+        noise = self.objective.noise(coefs, intercepts, work.terms.norm)[0]
+        ceiling = work.objective(alpha, current) * (1 + 1e-12) + noise
+        for _ in range(60):
+            trial = work.at(best, intercepts + step)
+            if work.objective(alpha, trial) <= ceiling:
+                break
+            best, step = (coefs + best) / 2, step / 2
+        return trial
 
     def _hessian(self, work: _WorkingSet, eta: Floats | None) -> tuple[FactoredHessian, Profile]:
         every = np.arange(len(work.variables))
