@@ -97,7 +97,7 @@ def selections(repeats: int = 50) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", choices=["race", "selections"])
+    parser.add_argument("suite", nargs="?", default="race", choices=["race", "selections"])
     parser.add_argument("workloads", nargs="*", default=NAMES, help="dense ones, for the race")
     args = parser.parse_args()
     if args.suite == "selections":
