@@ -14,6 +14,8 @@ from riata.runtime.vectors import dot, subtract
 
 _TOLERANCE = 0.01  # A correlation may pass the bound by this share of it.
 _MOST_ROUNDS, _MOST_SWEEPS = 60, 24
+_STRIDE = 1.3  # Over-relaxation.
+_PROGRESS = 0.3  # Once moves have shrunk by this, a look for new neighbours gains more than a sweep.
 VANISHED = 1e-6  # A residual this short belongs to a column that the others reproduce.
 
 
@@ -23,7 +25,7 @@ def residuals(lines: Floats, rough: Floats, block: Ints, bound: float) -> Floats
     `rough` is the same in single precision, which is ample for finding the close neighbours.
     """
     found = lines[block]
-    newcomers = 16 + lines.shape[1] // 3
+    newcomers = 16 + lines.shape[1] // 6
     room = min(len(lines), 2 * lines.shape[1] + newcomers)
     members, coefs = np.empty((len(block), room), np.intp), np.zeros((len(block), room))
     sizes, pending = np.zeros(len(block), np.intp), np.arange(len(block))
@@ -39,18 +41,27 @@ def residuals(lines: Floats, rough: Floats, block: Ints, bound: float) -> Floats
 
 @tight_step
 def _descend(lines: Floats, bound: float, z: Floats, members: Ints, coefs: Floats) -> None:
-    """Coordinate descent, with the threshold following the residual's length."""
+    """Coordinate descent, with the threshold following the residual's length.
+
+    In a fixed order it crawls where columns share factors, so each sweep is shuffled.
+    """
+    enough, state = 0.0, len(members)
     for _ in range(_MOST_SWEEPS):
         length, moved = np.sqrt(dot(z, z)), 0.0
         for slot in range(len(members)):
+            state = (1664525 * state + 1013904223) & 0xFFFFFFFF  # The same order in every run.
+            other = slot + ((state * (len(members) - slot)) >> 32)
+            members[slot], members[other] = members[other], members[slot]
+            coefs[slot], coefs[other] = coefs[other], coefs[slot]
             line = lines[members[slot]]
-            free = coefs[slot] + dot(line, z)
-            change = np.copysign(max(abs(free) - bound * length, 0.0), free) - coefs[slot]
+            free = coefs[slot] + _STRIDE * dot(line, z)
+            change = np.copysign(max(abs(free) - _STRIDE * bound * length, 0.0), free) - coefs[slot]
             if change != 0:
                 coefs[slot] += change
                 moved = max(moved, abs(change))
                 subtract(z, change, line)
-        if moved < _TOLERANCE / 4 * bound * length or length < VANISHED:
+        enough = enough or _PROGRESS * moved
+        if moved < max(enough, _TOLERANCE / 4 * bound * length) or length < VANISHED:
             return
 
 
