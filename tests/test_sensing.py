@@ -15,8 +15,15 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 import riata
 
 
+@pytest.fixture
+def by_products(monkeypatch):
+    """Small operators are treated as those are whose matrix would not fit."""
+    monkeypatch.setattr("riata.designs.operator.LARGEST_FORMED", 0)
+    monkeypatch.setattr("riata.api.pursuit._LARGEST_FORMED", 0)
+
+
 @pytest.fixture(params=[np.asarray, sp.csr_array, aslinearoperator], ids=lambda f: f.__name__)
-def form(request):
+def form(request, by_products):
     return request.param
 
 
@@ -41,7 +48,7 @@ def sampled(transform, inverse, length, rows, dtype=float):
 
 @pytest.mark.parametrize("shape", [(70, 10), (40, 140)])
 @pytest.mark.parametrize("seed", range(2))
-def test_an_operator_gives_the_fit_of_its_matrix(family, shape, seed):
+def test_an_operator_gives_the_fit_of_its_matrix(family, shape, seed, by_products):
     X, y = simulate(*shape, family, seed)
     X[:, 5] = 3.7
     options = random_options(np.random.default_rng(seed + shape[0]), *shape, family)
@@ -51,20 +58,40 @@ def test_an_operator_gives_the_fit_of_its_matrix(family, shape, seed):
 
 
 @pytest.mark.parametrize("solver", ["cyclic", "greedy", "lars", "ista"])
-def test_named_solvers_take_an_operator(solver):
+def test_named_solvers_take_an_operator(solver, by_products):
     X, y = simulate(40, 140)
     assert_optimal([riata.fit(aslinearoperator(X), y, 0.2, solver=solver)], X, y)
 
 
 @pytest.mark.parametrize("shape", [(60, 8), (40, 140)])
-def test_cross_validation_and_budgets_take_an_operator(shape):
+def test_cross_validation_and_budgets_take_an_operator(shape, by_products):
     X, y = simulate(*shape)
     both = X, aslinearoperator(X)
     assert_allclose(*(riata.cross_validate(A, y, 3, alphas=[0.4, 0.2]).mean for A in both), 1e-4)
     assert_allclose(*(riata.fit(A, y, budget=1).coef for A in both), atol=1e-4)
 
 
-def test_a_large_operator_is_never_formed():
+def test_a_column_serves_several_unpenalised_classes(by_products):
+    X, y = simulate(150, 4, "multinomial")
+    fit = riata.fit(aslinearoperator(X), y, 0, family="multinomial")
+    assert_optimal([fit], X, y, family="multinomial")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("alpha", [1e-3, 0])
+def test_rounding_in_an_operator_is_not_taken_for_a_column(dtype, alpha):
+    rows = np.random.default_rng(0).choice(150, 60, replace=False)
+    rounded = (lambda x, norm, f=f: f(x.astype(dtype), norm=norm) for f in (fft.idct, fft.dct))
+    A = sampled(*rounded, 150, rows)
+    X = fft.idct(np.eye(150), axis=0, norm="ortho")[rows]
+    X[:, 0] = X[0, 0]  # The first cosine is flat.
+    y = X[:, 1:5].sum(axis=1)
+    fit = riata.fit(A, y, alpha)
+    assert fit.coef[0] == 0
+    assert_allclose(fit.predict(X), riata.fit(X, y, alpha).predict(X), atol=1e-4)
+
+
+def test_a_large_operator_is_never_formed(by_products):
     rng = np.random.default_rng(0)
     A = sampled(fft.dct, fft.idct, 16384, rng.choice(16384, 2048, replace=False))
     y = A @ sparse_signal(rng, 16384, 100) + 0.001 * rng.standard_normal(2048)
@@ -175,7 +202,6 @@ def test_unreachable_measurements_are_refused(form, share):
         riata.basis_pursuit(form(A), b, share * least)
 
 
-@pytest.mark.filterwarnings("ignore:the products with A are too coarse")
 def test_a_single_precision_operator_stops_at_its_own_rounding():
     def single(transform):
         return lambda x, norm: transform(x.astype(np.float32), norm=norm)
@@ -183,9 +209,27 @@ def test_a_single_precision_operator_stops_at_its_own_rounding():
     rng = np.random.default_rng(0)
     A = sampled(single(fft.dct), single(fft.idct), 4096, rng.choice(4096, 512, replace=False))
     signal = sparse_signal(rng, 4096, 50)
-    fit = riata.basis_pursuit(A, A @ signal, max_iter=1000)
+    with pytest.warns(riata.ConvergenceWarning, match="too coarse"):
+        fit = riata.basis_pursuit(A, A @ signal, tol=1e-8, max_iter=1000)
     assert_allclose(fit.coef, signal, atol=1e-5)
     assert len(fit.support) < 100
+
+
+def test_a_few_large_columns_do_not_slow_recovery(by_products):
+    rng = np.random.default_rng(0)
+    sizes = sp.diags_array(np.where(rng.random(4096) < 0.01, 100.0, 1.0))
+    A = sampled(fft.dct, fft.idct, 4096, rng.choice(4096, 512, replace=False))
+    A, signal = A @ aslinearoperator(sizes), sparse_signal(rng, 4096, 50)
+    assert_allclose(riata.basis_pursuit(A, A @ signal, max_iter=500).coef, signal, atol=1e-4)
+
+
+@pytest.mark.parametrize(("mean", "decades"), [(100, 0), (0, 6)])
+def test_an_operator_on_which_steps_crawl_is_solved_exactly(mean, decades):
+    rng = np.random.default_rng(0)
+    A = (mean + rng.standard_normal((30, 70))) * np.logspace(0, decades, 70)
+    b = A @ sparse_signal(rng, 70, 4)
+    least = linprog(np.ones(140), A_eq=np.hstack([A, -A]), b_eq=b).fun
+    assert np.abs(riata.basis_pursuit(aslinearoperator(A), b).coef).sum() == pytest.approx(least)
 
 
 def test_stopping_early_warns():
@@ -202,6 +246,7 @@ def test_stopping_early_warns():
         ([[1, 2], [np.inf, 1j]], [1, 2], 0, "A is NaN or infinite in row 1, column 0"),
         (np.eye(2), [1e-200, 0], 0, "change its units"),
         (np.eye(2), [1e200, 0], 0, "change its units"),
+        (1e-170 * np.eye(2), [1, 2], 0, "A is too small"),
         (np.eye(2), [1, 2], -1, "noise must be"),
         (np.ones((2, 0)), [1, 2], 0, "rows and columns"),
         (np.zeros((2, 2)), [1, 2], 0, "no x has"),

@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from riata.api.elsewhere import fetched
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.tables.levels import is_missing
+
+_LARGEST_SQUARED = 1e140
 
 
 def real_array(name: str, values: Any) -> np.ndarray:
@@ -56,6 +59,12 @@ def per_row(name: str, values: Any, n: int) -> Floats:
     return array if array.flags.writeable else array.copy()
 
 
+def per_row_or_one(name: str, values: Any, n: int) -> Floats:
+    """As `per_row`, from wherever the values lie, and one number stands for all rows."""
+    values = fetched(values)
+    return per_row(name, np.full(n, values) if np.isscalar(values) else values, n)
+
+
 def read_labels(name: str, labels: Any, count: int, unit: str) -> Ints:
     """Labels of any type, one a row or one a column, numbered from 0."""
     values = np.asarray(labels)
@@ -66,6 +75,17 @@ def read_labels(name: str, labels: Any, count: int, unit: str) -> Ints:
         values = values.astype(str)
     require(name, values == values, "is missing", unit)
     return np.unique(values, return_inverse=True)[1]
+
+
+def require_squarable(name: str, values: np.ndarray) -> None:
+    """Past these limits, sums of squares overflow, or vanish and leave an empty model."""
+    size = float(np.abs(values).max())
+    if size > _LARGEST_SQUARED or 0 < size < 1 / _LARGEST_SQUARED:
+        raise ValueError(
+            f"{name} is too {'large' if size > 1 else 'small'} to square, at about {size:.0e}: "
+            f"change its units, to bring it between {1 / _LARGEST_SQUARED:g} and "
+            f"{_LARGEST_SQUARED:g}"
+        )
 
 
 def require(name: str, is_fine: Bools, complaint: str, unit: str = "row") -> None:

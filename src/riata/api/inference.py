@@ -6,17 +6,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from riata.api.options import Options, one_of, rows_shown
+from riata.api.options import Options, limited_count, one_of, positive, rows_shown, share
 from riata.api.request import Request, read_request
-from riata.api.scope import (
-    limited_count,
-    positive,
-    refuse_options,
-    require_family,
-    require_room,
-    require_selection,
-    share,
-)
+from riata.api.scope import refuse_options, require_family, require_room, require_selection
 from riata.api.variants import TUNED_SHARES
 from riata.api.warnings import warn_if_unproven
 from riata.display.inference import describe_inference, summarise_inference

@@ -10,7 +10,7 @@ from riata.api.arrays import real_array
 from riata.api.elsewhere import is_dask, is_on_device
 from riata.designs.base import Design
 from riata.designs.dense import DenseDesign
-from riata.designs.operator import OperatorDesign, is_operator
+from riata.designs.operator import OperatorDesign, is_operator, operator_design
 from riata.designs.sparse import SparseDesign
 from riata.runtime.arrays import Floats
 from riata.tables.encoding import Contents, apply, find_gaps, learn
@@ -42,7 +42,7 @@ def training_design(
     if is_on_device(matrix):
         return _on_device(matrix), None
     if is_operator(matrix):
-        return OperatorDesign(matrix, standardize), None
+        return operator_design(matrix, standardize), None
     if isinstance(matrix, np.ndarray):
         if not impute:
             return DenseDesign(matrix), None

@@ -109,8 +109,8 @@ def _check(name: str, value: Any) -> None:
             whole_number(name, value, 1)
         case "n_jobs" if not isinstance(value, Integral) or value == 0:
             raise ValueError(f"n_jobs must be a whole number other than 0, or None, not {value!r}")
-        case "tol" if not (isinstance(value, Real) and 0 < float(value) < np.inf):
-            raise ValueError(f"tol must be a positive number, not {value!r}")
+        case "tol":
+            positive(name, value)
 
 
 def one_of(name: str, value: Any, allowed: Collection[str]) -> str:
@@ -130,6 +130,24 @@ def number(name: str, value: Any, most: float = np.inf) -> float:
         limits = "at least 0" if most == np.inf else f"from 0 to {most:g}"
         raise ValueError(f"{name} must be a finite number {limits}, not {value!r}")
     return float(value)
+
+
+def share(name: str, value: Any) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise ValueError(f"{name} must be a number between 0 and 1, not {value!r}")
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not (isinstance(value, Real) and 0 < float(value) < np.inf):
+        raise ValueError(f"{name} must be a positive number, not {value!r}")
+    return float(value)
+
+
+def limited_count(name: str, value: Any, least: int, most: int) -> int:
+    if whole_number(name, value, least) > most:
+        raise ValueError(f"{name} must be at most {most:,}, not {value:,}")
+    return int(value)
 
 
 def rows_shown(top: int | None) -> int | None:

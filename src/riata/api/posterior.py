@@ -8,17 +8,15 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from riata.api.matrix import scoring_design
-from riata.api.options import Options, one_of, rows_shown, whole_number
+from riata.api.options import Options, one_of, positive, rows_shown, share, whole_number
 from riata.api.prediction import predict
 from riata.api.request import read_offset, read_request
 from riata.api.scope import (
     MOST_DENSE_ENTRIES,
-    positive,
     refuse_options,
     require_family,
     require_room,
     row_counts,
-    share,
 )
 from riata.api.warnings import ConvergenceWarning
 from riata.designs.base import BLOCK_ENTRIES

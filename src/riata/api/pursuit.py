@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from riata.api.arrays import real_array, require
-from riata.api.options import DEFAULTS, number, with_defaults
+from riata.api.arrays import real_array, require, require_squarable
+from riata.api.options import DEFAULTS, Options, number, with_defaults
 from riata.api.request import read_request
 from riata.api.results import Fit
 from riata.api.warnings import ConvergenceWarning, warn_if_unproven
-from riata.designs.operator import is_operator, require_adjoint
+from riata.designs.operator import is_operator, matrix_of, require_adjoint
 from riata.display.text import Summary, count, table
 from riata.display.text import number as shown
 from riata.runtime.arrays import Floats
@@ -27,7 +27,8 @@ from riata.solvers.solution import Solution
 from riata.tables.model import Context
 
 _LARGEST_EXACT = 2000  # The shorter side of a real matrix up to which LARS is used.
-_EXTREME = 1e140
+_LARGEST_FORMED = 2**24  # The entries of an operator's matrix, if LARS has to take over.
+_PATIENCE = 3  # It does so after this many steps for each product that the matrix costs.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,14 +101,12 @@ def basis_pursuit(
         >>> riata.basis_pursuit([[1, 0, 1], [0, 1, 1]], [2, 2]).coef
         array([0., 0., 2.])
     """
-    options = with_defaults({"tol": tol, "max_iter": max_iter, "n_jobs": n_jobs})
     matrix, b, noise = _read_operator("A", A), _read_numbers("b", b), number("noise", noise)
     n, p = matrix.shape
     if b.shape not in ((n,), (n, 1)):
         raise ValueError(f"b must have one entry for each of A's {n} rows, not shape {b.shape}")
     require("b", np.isfinite(b.ravel()), "is NaN or infinite")
-    if (size := float(np.abs(b).max())) and not 1 / _EXTREME < size < _EXTREME:
-        raise ValueError(f"b's largest entry, {size:.3g}, cannot be squared: change its units")
+    require_squarable("b", b)
     is_complex = "c" in (b.dtype.kind, np.dtype(matrix.dtype).kind)
     data_type, signal_type = (
         complex if is_it else float for is_it in (is_complex, is_complex > real)
@@ -118,60 +117,90 @@ def basis_pursuit(
         _as_reals(b, data_type),
         1 + (signal_type is complex),
     )
-    limits, allowed = Limits(tol, max_iter, method=Method()), allowed_residual(system.b, noise, tol)
+    options = with_defaults({"tol": tol, "max_iter": max_iter, "n_jobs": n_jobs})
+    limits = Limits(tol, max_iter, method=Method())
     with thread_budget(n_jobs), np.errstate(invalid="ignore"):
-        if not np.isfinite(sums := _apply(matrix, np.ones(p, signal_type))).all():
-            raise ValueError(f"A {_where_unusable(matrix)}")
-        epsilon = float(np.finfo(np.result_type(sums, 1.0)).eps)
-        if is_operator(matrix):
-            require_adjoint("A", system.forward, system.adjoint, p * system.width)
-        if np.linalg.norm(system.b) <= allowed:
-            found = Recovered(np.zeros(p * system.width), system.b, 0.0)
-        elif is_complex or is_operator(matrix) or min(n, p) > _LARGEST_EXACT:
-            found = pursue(system, noise, limits, epsilon)
-        else:
-            found = _by_lars(matrix, system, noise, limits)
+        epsilon = _checked_precision(matrix, system, signal_type)
+        found = _recover(matrix, system, noise, limits, epsilon)
         alpha = system.sizes(system.adjoint(found.residual)).max() / n if noise else 0.0
 
-    x, length = found.x.view(signal_type), float(np.linalg.norm(found.residual))
-    spent, support = np.abs(x).sum(), np.flatnonzero(x)
-    gaps = np.array([max(1 - found.lower_bound / spent, 0.0) if spent else 0.0])
-    is_outside = length > allowed * (1 + 1e-9)
+    x, gap = found.x.view(signal_type), _reported_gap(found, system, noise, tol)
+    support, loss = np.flatnonzero(x), found.residual @ found.residual / (2 * n)
+    alphas, sizes, gaps, losses = (np.array([it]) for it in (alpha, len(support), gap, loss))
+    solution = Solution(alphas, sizes, support, x[support], np.zeros((1, 1)), gaps, losses, sizes)
+    return Recovery(_context(options, system.b, n, p), solution, None, limits.method.iterations)
+
+
+def _checked_precision(matrix: Any, system: System, signal_type: type) -> float:
+    """The relative rounding error of the products with an A that can be used."""
+    p = matrix.shape[1]
+    sums = _apply(matrix, np.linspace(1, 2, p, dtype=signal_type))
+    if not np.isfinite(sums).all():
+        raise ValueError(f"A {_where_unusable(matrix)}")
+    require_squarable("A", sums)
+    if is_operator(matrix):
+        require_adjoint("A", system.forward, system.adjoint, p * system.width)
+    return float(np.finfo(np.result_type(sums, 1.0)).eps)
+
+
+def _recover(
+    matrix: Any, system: System, noise: float, limits: Limits, epsilon: float
+) -> Recovered:
+    """By LARS for a real matrix, else by products, which give way to LARS if they prove slow."""
+    n, p = len(system.b), matrix.shape[1]
+    if np.linalg.norm(system.b) <= allowed_residual(system.b, noise, limits.tol):
+        return Recovered(np.zeros(p * system.width), system.b, 0.0)
+    suits_lars = system.width == 1 and min(n, p) <= _LARGEST_EXACT
+    if suits_lars and n == matrix.shape[0] and not is_operator(matrix):
+        return _by_lars(matrix, system, noise, limits)
+    steps = _PATIENCE * min(n, p)
+    if not (suits_lars and n * p <= _LARGEST_FORMED and steps < limits.max_iter):
+        return pursue(system, noise, limits, epsilon)
+    found = pursue(system, noise, limits._replace(max_iter=steps), epsilon)
+    if not found.is_unfinished:
+        return found
+    formed = matrix_of(system.forward, system.adjoint, n, p)
+    return _by_lars(formed, System(formed.dot, formed.T.dot, system.b, 1), noise, limits)
+
+
+def _reported_gap(found: Recovered, system: System, noise: float, tol: float) -> float:
+    """The gap, with a warning to the caller of `basis_pursuit` if that is not within `tol`."""
+    spent, length = system.sizes(found.x).sum(), float(np.linalg.norm(found.residual))
+    gap = max(1 - found.lower_bound / spent, 0.0) if spent else 0.0
+    is_outside = length > allowed_residual(system.b, noise, tol) * (1 + 1e-9)
     if is_outside:
-        gaps[0] = max(gaps[0], (length - noise) / np.linalg.norm(system.b))
+        gap = max(gap, (length - noise) / np.linalg.norm(system.b))
     if found.is_at_rounding:
-        warnings.warn(
-            f"the products with A are too coarse to reach tol = {tol:g}: the gap is {gaps[0]:.2g} "
-            f"and the residual's norm {length:.3g}. Raise tol, or use a float64 operator.",
-            ConvergenceWarning,
-            2,
+        message = (
+            f"the products with A are too coarse to reach tol = {tol:g}: the gap is {gap:.2g} "
+            f"and the residual's norm {length:.3g}. Raise tol, or use a float64 operator."
         )
     elif is_outside:
-        warnings.warn(
+        message = (
             f"the residual's norm is {length:.6g}, above noise = {noise:.6g}. Raise max_iter, or "
-            "else noise or tol.",
-            ConvergenceWarning,
-            2,
+            "else noise or tol."
         )
     else:
-        warn_if_unproven(gaps, tol, 2)
-    sizes, losses = np.array([len(support)]), np.array([length**2 / (2 * n)])
-    entries = sizes, support, x[support], np.zeros((1, 1))
-    solution = Solution(np.array([alpha]), *entries, gaps, losses, sizes)
-    used = {**options, "standardize": False, "fit_intercept": False, "joint": False}
-    context = Context(
+        warn_if_unproven(np.array([gap]), tol, 3)
+        return gap
+    warnings.warn(message, ConvergenceWarning, 3)
+    return gap
+
+
+def _context(options: Options, b: Floats, n: int, p: int) -> Context:
+    plain = dict.fromkeys(("standardize", "fit_intercept", "joint", "weighted"), False)
+    return Context(
         family="gaussian",
-        options=used | {"weighted": False},
+        options={**options, **plain},
         n_rows=n,
         n_columns=p,
         has_outputs=False,
         has_offset=False,
-        null_loss=float(system.b @ system.b) / (2 * n),
+        null_loss=float(b @ b) / (2 * n),
         names=None,
         classes=None,
         spread=np.ones(p),
     )
-    return Recovery(context, solution, None, limits.method.iterations)
 
 
 def _by_lars(matrix: Any, system: System, noise: float, limits: Limits) -> Recovered:

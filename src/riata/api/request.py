@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riata.api.arrays import per_row, real_array, require
-from riata.api.arrays import read_labels as read_labels
+from riata.api.arrays import per_row_or_one, real_array, require, require_squarable
 from riata.api.elsewhere import fetched
 from riata.api.matrix import read_matrix, require_finite, training_design
 from riata.api.options import Options, number, with_defaults
@@ -23,7 +22,6 @@ from riata.solvers.task import Task
 from riata.tables.model import Context, Encoding
 
 MOST_ALPHAS = 100_000
-_WIDEST_RESPONSE = 1e140
 
 
 class Request(NamedTuple):
@@ -129,7 +127,7 @@ def read_request(X: Any, y: Any, given: Options) -> Request:
         family.is_quadratic if joint is None else bool(joint),
     )
     if family.is_quadratic:
-        _require_squarable(task.response())
+        require_squarable("y", task.response())
     limits = Limits(
         float(options["tol"]),
         int(options["max_iter"]),
@@ -139,22 +137,10 @@ def read_request(X: Any, y: Any, given: Options) -> Request:
     return Request(task, limits, options, response, encoding, target_names(y))
 
 
-def _require_squarable(response: Floats) -> None:
-    """Past these limits, sums of squared errors overflow, or vanish and leave an empty model."""
-    size = np.abs(response).max()
-    if size > _WIDEST_RESPONSE or 0 < size < 1 / _WIDEST_RESPONSE:
-        raise ValueError(
-            f"y is too {'large' if size > 1 else 'small'} to square: its largest size, less any "
-            f"offset, is {size:.3g}. Change its units, to bring that between "
-            f"{1 / _WIDEST_RESPONSE:g} and {_WIDEST_RESPONSE:g}."
-        )
-
-
 def read_offset(offset: Any, n: int, outputs: int) -> Floats | None:
     if offset is None:
         return None
-    offset = fetched(offset)
-    values = per_row("offset", np.full(n, offset) if np.isscalar(offset) else offset, n)
+    values = per_row_or_one("offset", offset, n)
     if len(values) not in (1, outputs):
         raise ValueError(f"offset has {len(values)} columns, but the model has {outputs} outputs")
     return values.repeat(outputs // len(values), axis=0)
@@ -163,12 +149,13 @@ def read_offset(offset: Any, n: int, outputs: int) -> Floats | None:
 def read_alphas(alphas: Any) -> Floats | int:
     """A count, or the values from largest to smallest."""
     values = real_array("alphas", alphas)
-    count = int(values) if values.ndim == 0 and values.dtype.kind in "iu" else values.size
+    is_count = values.ndim == 0 and values.dtype.kind in "iu"
+    count = int(values) if is_count else values.size
     if not 1 <= count <= MOST_ALPHAS or values.ndim > 1:
         raise ValueError(
             f"alphas must be a count or a list of values, 1 to {MOST_ALPHAS:,} of them"
         )
-    if values.ndim == 0 and values.dtype.kind in "iu":
+    if is_count:
         return count
     values = values.astype(float).ravel()
     require("alphas", (values >= 0) & (values < np.inf), "is negative, NaN or infinite", "position")
@@ -176,8 +163,7 @@ def read_alphas(alphas: Any) -> Floats | int:
 
 
 def read_weights(given: Any, n: int) -> Floats:
-    given = fetched(given)
-    weights = per_row("sample_weight", np.full(n, given) if np.isscalar(given) else given, n)
+    weights = per_row_or_one("sample_weight", given, n)
     if len(weights) > 1:
         raise ValueError(f"sample_weight must be one number a row, but has {len(weights)} columns")
     require("sample_weight", weights >= 0, "is negative")

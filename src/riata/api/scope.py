@@ -1,14 +1,11 @@
 """Refusing what a method of inference gives no meaning to."""
 
 from collections.abc import Collection
-from numbers import Real
-from typing import Any
 
 import numpy as np
 
-from riata.api.arrays import per_row
-from riata.api.elsewhere import fetched
-from riata.api.options import DEFAULTS, Options, whole_number
+from riata.api.arrays import per_row_or_one
+from riata.api.options import DEFAULTS, Options
 from riata.api.request import Request
 from riata.runtime.arrays import Floats
 
@@ -50,28 +47,9 @@ def require_room(function: str, request: Request, shorter: int) -> None:
 
 def row_counts(request: Request, repeats: bool) -> Floats:
     """How many independent rows each row stands for: its weight, if weights can be counts."""
-    given, weights = fetched(request.options["sample_weight"]), request.task.family.weights
+    given, weights = request.options["sample_weight"], request.task.family.weights
     if repeats and given is not None:
-        n = len(weights)
-        counts = per_row("sample_weight", np.full(n, given) if np.isscalar(given) else given, n)[0]
+        counts = per_row_or_one("sample_weight", given, len(weights))[0]
         if (counts == counts.round()).all():
             return counts
     return 1.0 * (weights > 0)
-
-
-def share(name: str, value: Any) -> float:
-    if not (isinstance(value, Real) and 0 < float(value) < 1):
-        raise ValueError(f"{name} must be a number between 0 and 1, not {value!r}")
-    return float(value)
-
-
-def positive(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not (isinstance(value, Real) and 0 < float(value) < np.inf):
-        raise ValueError(f"{name} must be a positive number, not {value!r}")
-    return float(value)
-
-
-def limited_count(name: str, value: Any, least: int, most: int) -> int:
-    if whole_number(name, value, least) > most:
-        raise ValueError(f"{name} must be at most {most:,}, not {value:,}")
-    return int(value)

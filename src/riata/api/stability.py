@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from riata.api.options import Options, number, one_of, rows_shown
-from riata.api.request import read_labels, read_request
-from riata.api.scope import limited_count, positive, refuse_options, require_selection, row_counts
+from riata.api.arrays import read_labels
+from riata.api.options import Options, limited_count, number, one_of, positive, rows_shown
+from riata.api.request import read_request
+from riata.api.scope import refuse_options, require_selection, row_counts
 from riata.api.warnings import warn_if_unproven
 from riata.display.inference import describe_stability, summarise_stability
 from riata.display.text import Summary

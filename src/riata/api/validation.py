@@ -6,10 +6,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from riata.api.arrays import read_labels
 from riata.api.elsewhere import fetched
 from riata.api.fitting import as_path, read_size
 from riata.api.options import Options, number, one_of
-from riata.api.request import Request, read_alphas, read_labels, read_request
+from riata.api.request import Request, read_alphas, read_request
 from riata.api.results import CrossValidation
 from riata.api.variants import (
     adaptation,

@@ -20,6 +20,7 @@ from riata.solvers.proximal import Probe, ProximalGradient
 # halved after each round that gains little.
 _ROUGHEST, _FINEST = 0.3, 0.003
 _FIRST_LONGEST = 1000  # Nor does a round take more steps than this and all before it.
+_PROBES = 16
 _SHRINK = 3.0
 _PATIENCE = 12  # Steps in a round beyond which a smaller mu would cost more than it gains.
 _UNREACHABLE = 1e-9
@@ -37,6 +38,17 @@ class System(NamedTuple):
     def sizes(self, values: Floats) -> Floats:
         return np.abs(values if self.width == 1 else values.view(complex))
 
+    def step_metric(self) -> Floats:
+        """Each unknown's squared column norm, in proportion, from products with random vectors."""
+        rng, total = np.random.default_rng(0), np.zeros(1)
+        for probes in range(1, _PROBES + 1):
+            total = total + self.sizes(self.adjoint(rng.standard_normal(len(self.b)))) ** 2
+            squares = total / np.mean(total)
+            # With equal columns, the mean of two probes' squares has a variance of about 1.
+            if probes == 2 and squares.var() < 1.5:
+                return np.ones(len(squares))
+        return np.maximum(squares, 1e-12)
+
     def lower_bound(self, noise: float, dual: Floats, pull: Floats) -> float:
         """On |x|_1 for every feasible x, from any vector and its product with the adjoint."""
         largest = self.sizes(pull).max()
@@ -48,6 +60,7 @@ class Recovered(NamedTuple):
     residual: Floats
     lower_bound: float
     is_at_rounding: bool = False  # The products' own errors kept it from `tol`.
+    is_unfinished: bool = False  # It ran out of steps.
 
 
 class InfeasibleError(ValueError):
@@ -105,8 +118,9 @@ def pursue(system: System, noise: float, limits: Limits, epsilon: float) -> Reco
     blocks, unbounded = np.ones(size // system.width), np.full(size, np.inf)
     starts = np.arange(0, size + 1, system.width)
     terms = Terms(starts, blocks, 0 * blocks, -unbounded, unbounded, np.ones(size))
-    gain = np.linalg.norm(top) / np.linalg.norm(b)
-    fista = ProximalGradient(terms, blocks, gain**2 / 2, accelerated=True)
+    gain, metric = np.linalg.norm(top) / np.linalg.norm(b), system.step_metric()
+    stiffness = system.sizes(top) ** 2 @ (1 / metric) / (b @ b) / 2
+    fista = ProximalGradient(terms, metric, stiffness, accelerated=True)
     mu, radius = system.sizes(top).max() / _SHRINK, noise
     x: Floats = np.zeros(size)
     shift: Floats = np.zeros(len(b))
@@ -128,10 +142,10 @@ def pursue(system: System, noise: float, limits: Limits, epsilon: float) -> Reco
         shift = loss.excess(probe.detail.vector)
         bound = max(bound, system.lower_bound(noise, shift, probe.pull))
         spent, length = system.sizes(x).sum(), np.linalg.norm(residual)
-        if budget <= 0 or (length <= allowed and spent - bound <= limits.tol * spent):
+        if length <= allowed and spent - bound <= limits.tol * spent:
             return Recovered(x, residual, bound)
-        if is_stuck:
-            return Recovered(x, residual, bound, is_at_rounding=True)
+        if is_stuck or budget <= 0:
+            return Recovered(x, residual, bound, is_stuck, budget <= 0)
         pulled = np.linalg.norm(shift)
         if length > allowed and np.linalg.norm(probe.pull) < _UNREACHABLE * gain * pulled:
             raise InfeasibleError(float(length), noise)
