@@ -92,6 +92,15 @@ def test_lockstep_follows_generic_paths_and_gives_up_at_ties():
     assert Lockstep.of(read_request(X, y, {}).task, 20).supports(weights, grid, 20) == [None]
 
 
+def test_halves_that_share_a_pass_select_as_they_do_alone():
+    X, y = planted(600, 8)
+    weights = np.random.default_rng(0).integers(3, size=600) / 2
+    options = {"sample_weight": weights, "l1_ratio": 0.9, "n_features": 4, "pairs": 7}
+    shared, alone = (riata.stability_selection(it, y, 8, **options) for it in (X, sp.csc_array(X)))
+    assert len(np.unique(shared.frequency)) > 3
+    assert_array_equal(shared.frequency, alone.frequency)
+
+
 def test_it_finds_planted_features_whatever_the_storage_or_threads():
     X, y = planted(100, 200)
     found = riata.stability_selection(X, y)

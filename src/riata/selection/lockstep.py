@@ -2,7 +2,8 @@
 
 One such path takes less time than the general solvers need to set out. Here a step of LARS for a
 whole batch of row weights is one matrix product and one kernel. Only the usual case is handled:
-a path that meets a tie or a dependent column is given up, and left to the general solvers.
+a path that meets a tie or a dependent column is given up, and left to the general solvers. With
+those alone, stability selection on small data takes 3 to 7 times as long.
 """
 
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from riata.runtime.threads import checkpoint
 from riata.solvers.task import Task
 
 _MOST_WORK = 3e7  # rows x columns x size, beyond which screening gains more than setting out costs
+_MOST_ROWS = 10_000  # Each path keeps a basis, of a few dozen whole columns.
 _TIE = 1e-9
 _SIZE, _NEXT, _RECORDED, _STATUS = range(4)
 _RUNNING, _DONE, _GIVEN_UP = range(3)
@@ -52,7 +54,7 @@ class Lockstep(NamedTuple):
         is_plain &= task.family.is_quadratic and task.family.outputs == 1 and task.fit_intercept
         is_plain &= factor is None or bool(factor.all())
         learns = design.trained_on(task.family.weights) is not design
-        if not is_plain or learns or n * p * max(size, 8) > _MOST_WORK:
+        if not is_plain or learns or n > _MOST_ROWS or n * p * max(size, 8) > _MOST_WORK:
             return None
         lines = design.values(np.arange(p), np.arange(n))
         values = np.subtract(lines.T, np.sort(lines)[:, n // 2], order="C")

@@ -1,10 +1,12 @@
 """Stability selection: how often each column is among the first selected on half of the rows."""
 
+from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
+from riata.designs.scatter import Scatter
 from riata.designs.standardized import Standardized
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.progress import Progress
@@ -14,11 +16,12 @@ from riata.selection.spread import map_fits
 from riata.solvers.batch import Limits
 from riata.solvers.grid import top_alpha
 from riata.solvers.path import solve_path
-from riata.solvers.problem import Problem, set_up
+from riata.solvers.problem import Problem, from_scatter, gram_pays, set_up
 from riata.solvers.task import Task
 
 _GRID = np.logspace(0, -4, 161)  # as shares of the top alpha
 _BATCH = 50
+_MOST_PAIRS_A_PASS = 5
 
 
 class Candidates(NamedTuple):
@@ -106,8 +109,10 @@ def count_selections(
     widest = int(np.sort(np.bincount(label[label >= 0]))[-size:].sum()) + len(candidates.kept)
     limits = limits._replace(max_features=widest, allow_separation=True)
 
-    def select(rows: Ints) -> tuple[Ints, float]:
-        problem = set_up(task.reweighted(halves.weights_of(rows)), len(_GRID), widest)
+    def alone(rows: Ints) -> Problem:
+        return set_up(task.reweighted(halves.weights_of(rows)), len(_GRID), widest)
+
+    def select(problem: Problem) -> tuple[Ints, float]:
         path = solve_path(problem, top_alpha(problem, limits) * _GRID, limits)
         columns, coefs = path.compact(len(label))
         labels, member = np.unique(label[columns], return_inverse=True)
@@ -118,23 +123,49 @@ def count_selections(
         return labels[is_in[last]], path.gaps.max(initial=0)
 
     def select_all(batch: list[Ints]) -> list[tuple[Ints, float]]:
-        supports: list[Ints | None] = [None] * len(batch)
-        if lockstep is not None:
+        if lockstep is None:
+            found = list(map(select, _from_one_pass(task, batch) if pairs else map(alone, batch)))
+        else:
             weights = np.array([halves.weights_of(rows) for rows in batch])
-            supports = lockstep.supports(weights, _GRID, size)
+            found = [
+                select(alone(rows)) if support is None else (label[support], 0.0)
+                for rows, support in zip(
+                    batch, lockstep.supports(weights, _GRID, size), strict=True
+                )
+            ]
             limits.method.iterations += len(batch)
-        found = [
-            select(rows) if support is None else (label[support], 0.0)
-            for rows, support in zip(batch, supports, strict=True)
-        ]
         progress.advance(len(batch))
         return found
 
     lockstep = Lockstep.of(task, size) if limits.method.name == "auto" else None
-    length = 1 if lockstep is None else _BATCH
+    pairs = _pairs_in_one_pass(task, halves, widest)
+    length = _BATCH if lockstep is not None else max(2 * pairs, 1)
     count = len(halves.rows)
     batches = [halves.rows[start : start + length] for start in range(0, count, length)]
     chosen, gaps = zip(*chain(*map_fits(select_all, batches, task.design, widest)), strict=True)
     frequency = (np.bincount(np.concatenate(chosen), minlength=total + 1) / count)[label]
     frequency[candidates.kept] = 1
     return frequency, np.array(gaps)
+
+
+def _pairs_in_one_pass(task: Task, halves: Halves, size: int) -> int:
+    """For tall least squares, as many as leave each cell a few rows a column. Otherwise 0."""
+    design, weights, (n, p) = task.design, task.family.weights, task.design.shape
+    has_scatter = design.has_cheap_scatter or not design.is_sparse
+    has_copies = not np.array_equal(halves.weights, weights)
+    learns = design.trained_on(weights) is not design
+    if has_copies or learns or not (has_scatter and gram_pays(task, len(_GRID), size)):
+        return 0
+    return int(np.clip(np.log2(n / (4 * p)), 0, _MOST_PAIRS_A_PASS))
+
+
+def _from_one_pass(task: Task, halves: list[Ints]) -> Iterator[Problem]:
+    """k pairs of halves cut the rows into 2^k cells, and each half's scatter is a sum of theirs."""
+    rows, cell = task.weighted_rows(), np.zeros(task.design.shape[0], np.uint8)
+    for pair, second in enumerate(halves[1::2]):
+        cell[second] |= 1 << pair
+    cells = np.flatnonzero(np.bincount(cell := cell[rows]))
+    parts = task.design.scatter([rows[cell == it] for it in cells], task.weights, task.response())
+    for index in range(len(halves)):
+        is_inside = (cells >> index // 2) % 2 == index % 2
+        yield from_scatter(task, Scatter(*(field[is_inside] for field in parts)).merged())
