@@ -111,8 +111,14 @@ def diagnose(
         )
         found = examine(problem, lasso, limits, least)
     variance = np.square(problem.scaling.norm[model.support]).sum() / max(len(model.support), 1)
-    said = sentences(context, found, model.support, variance)
-    return Diagnosis(said, *found[:4], found.restricted_eigenvalue)
+    return Diagnosis(
+        sentences(context, found, model.support, variance),
+        found.margin,
+        found.unique,
+        found.twins,
+        found.irrepresentable,
+        found.restricted_eigenvalue,
+    )
 
 
 def _training_task(X: Any, y: Any, model: Fit, sample_weight: Any, offset: Any) -> Task:
@@ -124,8 +130,10 @@ def _training_task(X: Any, y: Any, model: Fit, sample_weight: Any, offset: Any) 
     ):
         if was_given and value is None:
             raise ValueError(f"the model was fitted with {name}, so diagnose needs it too")
-    per_column = [used[name] for name in ("penalty_factor", "bounds", "feature_groups")]
-    if context.signature is None and (context.encoding or any(it is not None for it in per_column)):
+    has_per_column = any(
+        used[name] is not None for name in ("penalty_factor", "bounds", "feature_groups")
+    )
+    if context.signature is None and (context.encoding or has_per_column):
         raise ValueError("a model file keeps too little of this model's columns: fit it again")
     design = scoring_design(X, context)[0]
     n, is_weighted = design.shape[0], sample_weight is not None
@@ -134,12 +142,16 @@ def _training_task(X: Any, y: Any, model: Fit, sample_weight: Any, offset: Any) 
     family = read_response(y, weights, options).family
     if family.outputs != model.solution.intercepts.shape[1]:
         raise ValueError("these are not the data that were fitted: y has other columns or classes")
-    penalty: tuple[Any, ...] = (
-        used["l1_ratio"],
-        used["standardize"],
-        used["fit_intercept"],
-        *per_column,
-        used["joint"],
+    return Task(
+        design,
+        family,
+        is_weighted,
+        read_offset(offset, n, family.outputs),
+        l1_ratio=used["l1_ratio"],
+        standardize=used["standardize"],
+        fit_intercept=used["fit_intercept"],
+        penalty_factor=used["penalty_factor"],
+        bounds=used["bounds"],
+        groups=used["feature_groups"],
+        joint=used["joint"],
     )
-    offset = read_offset(offset, n, family.outputs)
-    return Task(design, family, is_weighted, offset, *penalty)

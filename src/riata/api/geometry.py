@@ -1,18 +1,18 @@
 """`plot_geometry`."""
 
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.optimize import brentq
 
-from riata.api.options import number
+from riata.api.options import number, whole_number
 from riata.api.request import read_request
 from riata.runtime.arrays import Floats
 from riata.solvers.budget import l1_norms, solve_for_budget
 from riata.solvers.lars import trace_knots
 from riata.solvers.problem import from_rows
 from riata.solvers.solution import Solution
+from riata.tables.names import resolve_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -87,13 +87,18 @@ def plot_geometry(
 def _read_pair(features: Any, names: tuple[str, ...]) -> np.ndarray:
     if np.ndim(features) != 1 or len(features) != 2:
         raise ValueError(f"features must be two positions or names, not {features!r}")
-    for feature in features:
-        if feature not in (range(len(names)) if isinstance(feature, Integral) else names):
-            raise ValueError(f"X has no feature {feature!r}")
-    pair = np.array([it if isinstance(it, Integral) else names.index(it) for it in features])
+    pair = np.array([_position(feature, names) for feature in features])
     if pair[0] == pair[1]:
         raise ValueError("features must be two different columns")
     return pair
+
+
+def _position(feature: Any, names: tuple[str, ...]) -> int:
+    if isinstance(feature, str):
+        return names.index(resolve_name(feature, names, kind="feature"))
+    if whole_number("a feature's position", feature, 0) >= len(names):
+        raise ValueError(f"X has no feature {feature}: it has only {len(names):,}")
+    return int(feature)
 
 
 def _on_disc(hessian: Floats, pull: Floats, radius: float) -> Floats:

@@ -23,8 +23,7 @@ from riata.selection.refit import PRIOR_SPREAD, refit
 from riata.selection.spread import map_fits
 from riata.solvers.batch import Method
 from riata.solvers.path import solve_path
-from riata.solvers.problem import Problem, from_rows, set_up
-from riata.solvers.solution import Solution
+from riata.solvers.problem import from_rows, set_up
 from riata.tables.model import Context
 
 if TYPE_CHECKING:
@@ -32,6 +31,10 @@ if TYPE_CHECKING:
 
 _MOST_SPLITS = 1000
 _LONGEST_SHORT_SIDE = 10_000
+_CROWDED = (
+    "The Lasso was stopped at its size limit, by default half as many features as rows. If that "
+    "many truly matter, the intervals may miss more often than they promise."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -152,21 +155,44 @@ def selective_inference(
     request = read_request(X, y, options)
     require_selection("selective_inference", request)
     alpha, sigma, level = _checked(request, alpha, sigma, level, adjust)
-    task, rng = request.task, np.random.default_rng(request.options["random_state"])
+    task = request.task
     is_plain = task.l1_ratio == 1 and task.bounds is None and task.groups is None
     is_plain &= task.family.is_quadratic and task.family.outputs == 1
     if alpha is not None and splits is None and is_plain:
-        with request.running():
-            problem = set_up(task, 100)
-            lasso = _exact_lasso(request, problem, alpha)
-            notes = ["The noise was estimated, so these are not quite exact."] * (sigma is None)
-            sigma = sigma or estimate_noise(problem, request.limits, rng)
-            found = truncate(problem, lasso, sigma).at(level)
-        warn_if_unproven(lasso.gaps, request.limits.tol, 2)
-        settings = level, adjust, alpha, sigma, 0.0, tuple(notes)
-        return Inference(request.context(problem), found, "polyhedral", *settings)
-
+        return _polyhedral(request, alpha, sigma, level, adjust)
     splits = 1 if splits is None else limited_count("splits", splits, 1, _MOST_SPLITS)
+    return _by_splitting(request, splits, alpha, sigma, level, adjust)
+
+
+def _polyhedral(
+    request: Request, alpha: float, sigma: float | None, level: float, adjust: str
+) -> Inference:
+    limits, rng = request.limits, np.random.default_rng(request.options["random_state"])
+    notes = ("The noise was estimated, so these are not quite exact.",) if sigma is None else ()
+    with request.running():
+        problem = set_up(request.task, 100)
+        # The polyhedron needs the exact support, with independent columns, and LARS gives that.
+        lasso = solve_path(problem, np.array([alpha]), limits._replace(method=Method("lars")))
+        if not len(lasso.alphas):
+            raise ValueError(
+                f"alpha = {alpha:.6g} selects more than max_features = {limits.max_features}"
+            )
+        sigma = sigma or estimate_noise(problem, limits, rng)
+        found = truncate(problem, lasso, sigma).at(level)
+    warn_if_unproven(lasso.gaps, limits.tol, 3)
+    context = request.context(problem)
+    return Inference(context, found, "polyhedral", level, adjust, alpha, sigma, notes=notes)
+
+
+def _by_splitting(
+    request: Request,
+    splits: int,
+    alpha: float | None,
+    sigma: float | None,
+    level: float,
+    adjust: str,
+) -> Inference:
+    task, rng = request.task, np.random.default_rng(request.options["random_state"])
     with request.running(), Progress("sample splitting", splits) as progress:
         problem = from_rows(task)
 
@@ -178,17 +204,17 @@ def selective_inference(
         streams = [np.random.default_rng(it) for it in rng.integers(2**63, size=splits)]
         made = map_fits(split, streams, task.design, min(task.design.shape[0] // 4, LARGEST_REFIT))
     pilots, pivots = [it.pilot.solution for it in made], [it.pivots for it in made]
-    warn_if_unproven(np.concatenate([it.gaps for it in pilots]), request.limits.tol, 2)
+    warn_if_unproven(np.concatenate([it.gaps for it in pilots]), request.limits.tol, 3)
     return Inference(
         request.context(problem),
-        pivots[0].at(level) if splits == 1 else join_splits(pivots, level),
-        "split" if splits == 1 else "repeated splits",
-        level,
-        adjust,
-        float(np.median([it.alphas[0] for it in pilots])),
-        sigma,
-        max(it.ridge for it in made),
-        _notes_on(made),
+        found=pivots[0].at(level) if splits == 1 else join_splits(pivots, level),
+        method="split" if splits == 1 else "repeated splits",
+        level=level,
+        adjust=adjust,
+        alpha=float(np.median([it.alphas[0] for it in pilots])),
+        sigma=sigma,
+        ridge=max(it.ridge for it in made),
+        notes=_notes_on(made),
     )
 
 
@@ -225,11 +251,11 @@ def debiased_lasso(
     """
     from riata.inference.debiased import debias, is_tall
 
-    name, others = "debiased_lasso", "selective_inference takes"
-    unmet = "l1_ratio", "bounds", "feature_groups"
-    refuse_options(name, options, unmet, f"it corrects the plain Lasso. {others} that option.")
+    name, unmet = "debiased_lasso", ("l1_ratio", "bounds", "feature_groups")
+    reason = "it corrects the plain Lasso. selective_inference takes that option."
+    refuse_options(name, options, unmet, reason)
     request = read_request(X, y, options)
-    require_family(name, request, ["gaussian", "binomial"], f"{others} any family.")
+    require_family(name, request, ["gaussian", "binomial"], "selective_inference takes any family.")
     require_room(name, request, _LONGEST_SHORT_SIDE)
     alpha, sigma, level = _checked(request, alpha, sigma, level, adjust)
     baselines, rng = _baselines(request), np.random.default_rng(request.options["random_state"])
@@ -252,14 +278,8 @@ def debiased_lasso(
             notes += [_CROWDED] * bool(is_cut)
         pivots, sigma = debias(problem, lasso, sigma)
     warn_if_unproven(lasso.gaps, limits.tol, 2)
-    settings = level, adjust, float(lasso.alphas[0]), sigma, 0.0, tuple(notes)
-    return Inference(request.context(problem), pivots.at(level), "debiased", *settings)
-
-
-_CROWDED = (
-    "The Lasso was stopped at its size limit, by default half as many features as rows. If that "
-    "many truly matter, the intervals may miss more often than they promise."
-)
+    context, found, alpha = request.context(problem), pivots.at(level), float(lasso.alphas[0])
+    return Inference(context, found, "debiased", level, adjust, alpha, sigma, notes=tuple(notes))
 
 
 def _checked(
@@ -273,17 +293,6 @@ def _checked(
     return alpha, None if sigma is None else positive("sigma", sigma), share("level", level)
 
 
-def _exact_lasso(request: Request, problem: Problem, alpha: float) -> Solution:
-    """The polyhedron needs the exact support, with independent columns, and LARS gives that."""
-    limits = request.limits._replace(method=Method("lars"))
-    lasso = solve_path(problem, np.array([alpha]), limits)
-    if not len(lasso.alphas):
-        raise ValueError(
-            f"alpha = {alpha:.6g} selects more than max_features = {limits.max_features}"
-        )
-    return lasso
-
-
 def _baselines(request: Request) -> Ints:
     """The most common level of each category whose indicators together repeat the intercept."""
     encoding, factor, found = request.encoding, request.task.penalty_factor, []
@@ -291,9 +300,11 @@ def _baselines(request: Request) -> Ints:
         return np.empty(0, int)
     start = 0
     for source in encoding.sources:
-        part = slice(start, start := start + (1 if source.levels is None else len(source.levels)))
-        if part.stop - part.start > 2 and (factor is None or (factor[part] < np.inf).all()):
-            found.append(part.start + encoding.rows[part].argmax())
+        width = 1 if source.levels is None else len(source.levels)
+        part = slice(start, start + width)
+        if width > 2 and (factor is None or (factor[part] < np.inf).all()):
+            found.append(start + encoding.rows[part].argmax())
+        start += width
     return np.array(found, int)
 
 

@@ -102,9 +102,17 @@ class Posterior:
     def predict(self, X: Any, offset: Any = None) -> Floats:
         """The posterior mean of the response."""
         used = np.flatnonzero(self.mean)
-        size, nothing = np.array([len(used)]), np.zeros(1)
-        model = used, self.mean[used], self.intercept.mean(keepdims=True)
-        solution = Solution(nothing, size, *model, nothing, nothing, size)
+        size, unused = np.array([len(used)]), np.zeros(1)
+        solution = Solution(
+            counts=size,
+            indices=used,
+            values=self.mean[used],
+            intercepts=self.intercept.mean(keepdims=True),
+            sizes=size,
+            alphas=unused,
+            gaps=unused,
+            losses=unused,
+        )
         return predict(self.context, solution, X, offset, "mean")[0]
 
     def predict_interval(
@@ -222,8 +230,16 @@ def sample_posterior(
             ConvergenceWarning,
             2,
         )
-    parts = values[..., :-3], values[..., -3], values[..., -2], values[..., -1]
-    return Posterior(request.context(problem), prior, *parts, convergence, thinning)
+    return Posterior(
+        request.context(problem),
+        prior,
+        coef=values[..., :-3],
+        intercept=values[..., -3],
+        sigma=values[..., -2],
+        scale=values[..., -1],
+        convergence=convergence,
+        thinning=thinning,
+    )
 
 
 def _read_prior(

@@ -138,8 +138,16 @@ def stability_selection(
         halves = Halves.draw(problem, counts.astype(int), groups, pairs, rng)
         frequency, gaps = count_selections(task, candidates, halves, size, request.limits, progress)
     warn_if_unproven(gaps, request.limits.tol, 2)
-    plan = threshold, min(bound.at(size, threshold), bound.p), size, pairs, assumption
-    return Stability(request.context(problem), frequency, *plan, request.limits.method.iterations)
+    return Stability(
+        request.context(problem),
+        frequency,
+        threshold,
+        bound=min(bound.at(size, threshold), bound.p),
+        n_features=size,
+        pairs=pairs,
+        assumption=assumption,
+        n_iter=request.limits.method.iterations,
+    )
 
 
 def _plan(bound: Bound, max_false: float, threshold: Any, size: Any, n: int) -> tuple[int, float]:
