@@ -13,8 +13,8 @@ from riata.api.matrix import read_matrix, require_finite, training_design
 from riata.api.options import Options, number, with_defaults
 from riata.api.per_column import PerColumn
 from riata.api.response import Response, read_response, target_names
-from riata.designs.standardized import UnusableColumnError
-from riata.runtime.arrays import Floats
+from riata.designs.standardized import UnusableColumnError, on_all_rows
+from riata.runtime.arrays import EPSILON, Floats
 from riata.runtime.threads import thread_budget
 from riata.solvers.batch import Limits, Method
 from riata.solvers.problem import Problem
@@ -22,6 +22,8 @@ from riata.solvers.task import Task
 from riata.tables.model import Context, Encoding
 
 MOST_ALPHAS = 100_000
+_LEAST_SPREAD = 1e-151  # Below it, squares lose their digits, and then vanish.
+_FAINT = _LEAST_SPREAD / EPSILON  # Larger numbers cannot differ by so little.
 
 
 class Request(NamedTuple):
@@ -45,18 +47,19 @@ class Request(NamedTuple):
                 yield
         except UnusableColumnError as error:
             require_finite(self.task.design, self.encoding)
-            encoding = self.encoding
-            column = (
-                repr(encoding.names[error.column])
-                if encoding and encoding.by_name
-                else error.column
-            )
-            raise ValueError(
-                f"column {column} of X has no finite variance: its values are too large to square"
-            ) from None
+            raise self._unsquarable(error.column, "large") from None
+
+    def _unsquarable(self, column: int, size: str) -> ValueError:
+        encoding = self.encoding
+        name = repr(encoding.names[column]) if encoding and encoding.by_name else column
+        return ValueError(f"column {name} of X is too {size} to square: change its units")
 
     def context(self, problem: Problem) -> Context:
-        task, (_, factor, norm) = problem.task, problem.scaling
+        task, (centre, factor, norm) = problem.task, problem.scaling
+        unusable = factor == 0
+        spread = norm / (factor + unusable)
+        if (column := _underflowed(task, centre, spread)) is not None:
+            raise self._unsquarable(column, "small")
         encoding, seed = self.encoding, self.options["random_state"]
         used = {
             "l1_ratio": task.l1_ratio,
@@ -75,7 +78,6 @@ class Request(NamedTuple):
             "max_iter": self.limits.max_iter,
             "random_state": int(seed) if isinstance(seed, int | Integral) else None,
         }
-        unusable = factor == 0
         return Context(
             family=task.family.name,
             options=used,
@@ -86,7 +88,7 @@ class Request(NamedTuple):
             null_loss=problem.objective.null_loss,
             names=encoding.names if encoding else None,
             classes=self.response.classes,
-            spread=norm / (factor + unusable),
+            spread=spread,
             signature=np.array(
                 [problem.fingerprint, np.abs(problem.null_pull[0]) / (norm + unusable)]
             ),
@@ -96,6 +98,23 @@ class Request(NamedTuple):
             relax=self.relax,
             adaptive=self.adaptive,
         )
+
+
+def _underflowed(task: Task, centre: Floats, spread: Floats) -> int | None:
+    """A column that belongs in the fit, but whose squares are too small to show that it varies."""
+    if (spread if task.standardize else spread.max()).min() >= _LEAST_SPREAD:
+        return None
+    design, rows = task.design, task.weighted_rows()
+    is_suspect = (spread < _LEAST_SPREAD) & (np.abs(centre) < _FAINT)
+    if design.memory is not None and task.fit_intercept:  # A pass is too dear to spend on zeros.
+        is_suspect &= centre != 0
+    columns = np.flatnonzero(is_suspect)
+    if not (len(columns) and design.multiply(columns, np.ones((1, len(columns))), rows).any()):
+        return None
+    probe = on_all_rows(np.random.default_rng(0).random((1, len(rows))), rows, design.shape[0])
+    products = np.abs(design.correlate(probe, centre)[0])
+    is_suspect &= (products > 0) & (products < _FAINT * len(rows))
+    return int(is_suspect.argmax()) if is_suspect.any() else None
 
 
 def read_request(X: Any, y: Any, given: Options) -> Request:

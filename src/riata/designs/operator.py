@@ -48,11 +48,12 @@ def require_adjoint(
     """A wrong adjoint would not only mislead the solver, but also make its certificate false."""
     probe = np.random.default_rng(0).standard_normal(size)
     image = forward(probe)
-    direct, returned = float(image @ image), float(probe @ adjoint(image))
+    unit = image / (np.abs(image).max() or 1.0)  # Squares could overflow.
+    direct, returned = float(unit @ image), float(probe @ adjoint(unit))
     if abs(direct - returned) > 1e-3 * direct:  # Loose enough for an operator in float32.
         raise ValueError(
-            f"{name}'s rmatvec is not the adjoint of its matvec: for a random x, |Ax|^2 is "
-            f"{direct:.4g} but x . rmatvec(Ax) is {returned:.4g}. An FFT or DCT needs "
+            f"{name}'s rmatvec is not the adjoint of its matvec: for some x and r, r . matvec(x) "
+            f"is {direct:.4g} but x . rmatvec(r) is {returned:.4g}. An FFT or DCT needs "
             "norm='ortho' in both directions."
         )
 
