@@ -29,6 +29,14 @@ class SeparationError(ValueError):
         )
 
 
+def require_few_unpenalised(count: int) -> None:
+    if count > MOST_UNPENALISED:
+        raise ValueError(
+            f"at most {MOST_UNPENALISED:,} coefficients can be unpenalised, by alpha = 0 or by "
+            "penalty_factor = 0. Use a small positive value instead."
+        )
+
+
 class Iterate(NamedTuple):
     coefs: Floats
     intercepts: Floats
