@@ -16,6 +16,7 @@ from riata.runtime.progress import Progress
 from riata.selection.cross_validation import adaptive_grid
 from riata.selection.size import solve_for_size
 from riata.solvers.grid import automatic_grid
+from riata.solvers.orthogonal import refined
 from riata.solvers.path import solve_path
 from riata.solvers.problem import Problem, set_up
 from riata.solvers.solution import Solution
@@ -127,7 +128,7 @@ def _path(request: Request, alphas: Floats | int) -> Path:
         spaced = adaptive_grid if request.adaptive else automatic_grid
         grid = spaced(problem, alphas, limits) if isinstance(alphas, int) else alphas
         with Progress("path", len(grid)) as progress:
-            solution = solve_path(problem, grid, limits, progress)
+            solution = refined(problem, solve_path(problem, grid, limits, progress), limits)
     if not len(solution.alphas):
         raise ValueError(
             f"alpha = {grid[0]:.6g} already selects more than max_features = {limits.max_features}"
