@@ -280,6 +280,28 @@ def test_block_boundaries_change_nothing(monkeypatch, seed):
     assert table.rows.tolist() == np.cumsum([2, *heights[:-1]]).tolist()
 
 
+@pytest.mark.parametrize("separator", [",", " "])
+def test_text_that_polars_splits_is_split_as_by_the_csv_module(separator):
+    usual = ["a", "1", '"x"', '"x\ny"', '"a""b"', f'"a{separator}b\n\nc"', '"p""\n""q"']
+    cells, rng, taken = (
+        [*usual * 3, '5"', 'a"b"', '"a"b', '"', '"\n"x'],
+        np.random.default_rng(0),
+        0,
+    )
+    for _ in range(150):
+        text = "".join(separator.join(row) + "\n" for row in rng.choice(cells, (3, 2)))
+        if block := delimited._split_regular(text, separator, 2, 5, set()):
+            rows = zip(block.lines.tolist(), map(list, block.cells.rows()), strict=True)
+            assert list(rows) == list(delimited._rows(io.StringIO(text), separator, 5))
+            taken += len(block.lines) < text.count("\n")
+    assert taken > 20
+
+
+def test_an_exponent_shows_the_decimal_mark():
+    assert one_column(["1.714E+02", "1.250E-01"], "\t").to_list() == [171.4, 0.125]
+    assert one_column(["1,714E+02", "1,250E-01"], "\t").to_list() == [171.4, 0.125]
+
+
 def test_encoding_that_shows_late():
     text = "town,x\n" + "London,1\n" * 20_000 + "Málaga,2\n"
     assert read(text.encode("cp1252")).frame["town"][-1] == "Málaga"

@@ -127,6 +127,21 @@ def test_new_files_are_matched_by_id_and_allele(tmp_path, bed, calls, trait):
         model.predict(riata.open_bed(other)[:, 1:])
 
 
+def test_a_new_file_need_not_name_an_allele_that_nobody_in_it_has(tmp_path, bed, trait):
+    model, calls = riata.fit(riata.open_bed(bed), trait, n_features=8), np.zeros((5, P))
+    other = write(tmp_path / "other.bed", calls, allele_1=np.resize(["0", "."], P))
+    assert_allclose(model.predict(riata.open_bed(other)), model.intercept)
+
+
+def test_more_phenotypes_in_the_fam_file_are_passed_over(bed):
+    people, fam = riata.open_bed(bed).people, bed.with_suffix(".fam")
+    fam.write_text(fam.read_text().replace("\n", " 1.5 NA\n"))
+    assert riata.open_bed(bed).people.equals(people)
+    fam.write_text("x " + fam.read_text())
+    with pytest.raises(ValueError, match="Line 1 has 9 fields, not 8"):
+        riata.open_bed(bed)
+
+
 @pytest.mark.skipif(not shutil.which("plink1.9"), reason="needs Debian's plink1.9")
 def test_plink_gives_the_same_scores(tmp_path, bed, trait):
     X = riata.open_bed(bed)

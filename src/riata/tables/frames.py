@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from riata.runtime.arrays import Floats, Ints
@@ -122,7 +122,8 @@ def _kinds(data: nw.DataFrame[Any]) -> list[Kind]:
     """Narwhals is asked once for each type: a wide table has few, and asking is slow."""
     native = data.to_native()
     types = native.schema.types if data.implementation.is_pyarrow() else native.dtypes
-    keys = [type(dtype) if hasattr(dtype, "categories") else dtype for dtype in types]
+    by_class = data.implementation.is_polars()  # Its types are slow to compare.
+    keys = [type(it) if by_class or hasattr(it, "categories") else it for it in types]
     examples = dict(zip(keys, data.columns, strict=True))
     kinds = {key: _kind(data.get_column(name).dtype) for key, name in examples.items()}
     return [kinds[key] for key in keys]

@@ -143,7 +143,15 @@ class _Matched(GenotypeDesign):
         own, other = (X.variants[it].to_list() for it in ("name", "other_name"))
         position = {name: len(own) + at for at, name in enumerate(other)}
         position |= {name: at for at, name in enumerate(own)}
-        found = np.array([position.get(source.name, -1) for source in sources])
+
+        def place(name: str) -> int:
+            """Where nobody has a variant's first allele, PLINK writes it as 0 or a point."""
+            if name in position:
+                return position[name]
+            stem = name.rpartition("_")[0]
+            return position.get(f"{stem}_0", position.get(f"{stem}_.", -1))
+
+        found = np.array([place(source.name) for source in sources])
         fill = np.array([np.nan if source.fill is None else source.fill for source in sources])
         super().__init__(X.packed, X.rows, X.columns[found % len(own)], found >= len(own), fill)
         self.sources, self.is_absent = sources, found < 0

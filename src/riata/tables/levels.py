@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,6 +55,7 @@ def meaning(word: str) -> Decimal | str:
     return {"false": Decimal(0), "true": Decimal(1)}.get(word.lower(), word)
 
 
+@lru_cache(256)  # The columns of a wide table mostly share their levels.
 def _order(word: str) -> tuple[bool, Decimal | str, str]:
     meant = meaning(word)
     return isinstance(meant, str), meant, word

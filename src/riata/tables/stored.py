@@ -105,7 +105,7 @@ def _text(positions: list[int], frame: Any) -> Any:
 
 
 def _stacked(top: Any, bottom: Any) -> Any:
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     return nw.concat([nw.from_native(top), nw.from_native(bottom)]).to_native()
 

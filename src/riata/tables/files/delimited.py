@@ -69,6 +69,7 @@ def _read_text(stream: IO[str], request: Request) -> Table:
         # Each block costs something for each column, so wide tables take larger ones.
         size = max(BLOCK_SIZE, 2000 * width)
         while text := stream.read(size) + _line(stream):
+            text += _lines_to_close_quote(text, stream) if '"' in text else ""
             if len(text) < size and text.endswith("\n"):  # Blank lines at the end are no rows.
                 text = text.rstrip("\n") + "\n"
             if text == "\n":
@@ -89,7 +90,7 @@ def _read_text(stream: IO[str], request: Request) -> Table:
                     found = [row for row in found if len(row.cells) > 1 or row.filled]
                 block = Block.of([_fitted(row, width, short) for row in found], width)
             else:
-                line += len(block.lines)
+                line += text.count("\n")
             yield block
 
     body = [row for row in head if row.line >= start]
@@ -161,21 +162,53 @@ def _regularity(lines: list[str], separator: str) -> int:
 def _split_regular(
     text: str, separator: str, width: int, line: int, floats: set[int]
 ) -> Block | None:
-    """Split text that has one full row on every line, or return None."""
-    if separator == " " or ('"' in text and f'{separator} "' in text):
-        return None
-    # One more field on each line shows the rows that are short, which Polars would pad unseen.
+    """Split text in which every row is full and plainly quoted, or return None."""
     data = text.encode() if text.endswith("\n") else f"{text}\n".encode()
-    marked = data.replace(b"\n", f"{separator}0\n".encode())
-    count = (len(marked) - len(data)) // 2
+    if separator == " " and b'"' not in data:
+        data = b"\n".join(b" ".join(it.split()) for it in data.split(b"\n"))
+    elif separator == " " and any(it in b"\n" + data for it in (b"\t", b"  ", b"\n ", b" \n")):
+        return None
+    if b'"' in data and f'{separator} "'.encode() in data:
+        return None
+    if (found := _row_ends(data, separator)) is None:
+        return None
+    ends, starts = found
+    # One more field in each row shows those that are short, which Polars would pad unseen.
+    marked = ends.replace(b"\r", f"{separator}0\n".encode())
     schema = {str(j): pl.Float64 if j in floats else pl.String for j in range(width + 1)}
     try:
         cells = pl.read_csv(marked, has_header=False, separator=separator, schema=schema)
     except pl.exceptions.PolarsError:
         return None
-    if cells.height != count or cells.drop_in_place(str(width)).has_nulls():
+    if cells.height != len(starts) or cells.drop_in_place(str(width)).has_nulls():
         return None
-    return Block(np.arange(line, line + count), cells)
+    return Block(line + starts, cells)
+
+
+def _row_ends(data: bytes, separator: str) -> tuple[bytes, np.ndarray] | None:
+    """The text with a carriage return to end each row, and how many lines come before each row.
+
+    None if a quote spans lines and any is out of place, since readers disagree about such text.
+    """
+    characters = np.frombuffer(data, np.uint8).copy()
+    breaks = np.flatnonzero(characters == ord("\n"))
+    quotes = np.flatnonzero(characters == ord('"')) if b'"' in data else breaks[:0]
+    ends = np.flatnonzero(quotes.searchsorted(breaks) % 2 == 0)
+    if len(ends) < len(breaks):
+        outside = characters[np.append(quotes[::2] - 1, quotes[1::2] + 1)]
+        if len(quotes) % 2 or not np.isin(outside, list(f'{separator}\n"'.encode())).all():
+            return None
+    characters[breaks[ends]] = ord("\r")
+    return characters.tobytes(), np.append(0, ends[:-1] + 1)
+
+
+def _lines_to_close_quote(text: str, stream: IO[str]) -> str:
+    """The next lines, as far as one that evens the number of quotes, if it comes soon."""
+    lines, is_open = [], text.count('"') % 2
+    while is_open and len(lines) < HEAD_ROWS:
+        lines.append(_line(stream))
+        is_open ^= lines[-1].count('"') % 2
+    return "".join(lines)
 
 
 def _rows(lines: Iterable[str], separator: str, line: int) -> Iterator[Row]:

@@ -26,9 +26,10 @@ def split_numbers(words: pl.Series) -> pl.DataFrame:
 
     def value(mark: str) -> pl.Expr:
         group = f"[{OTHER_MARK[mark]}' ]"
-        whole = rf"\d*|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+,\d{{3}}"
-        digits = pl.col("digits")
-        valid = digits.str.contains(rf"^(?:{whole})(?:[{mark}][0-9]*)?(?:[eE].*)?$")
+        grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+,\d{{3}}"
+        digits, fraction = pl.col("digits"), f"(?:[{mark}][0-9]*)?"
+        # Nobody groups thousands before an exponent, so 1.714E+02 has a decimal point.
+        valid = digits.str.contains(rf"^(?:\d*{fraction}(?:[eE].*)?|(?:{grouped}){fraction})$")
         plain = digits.str.replace_all(group, "").str.replace(",", ".", literal=True) + scale
         number = plain.cast(pl.Float64, strict=False)
         return pl.when(valid & number.is_finite()).then(sign * number).alias(mark)

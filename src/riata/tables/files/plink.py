@@ -34,7 +34,8 @@ def read_fileset(path: str) -> Fileset:
         raise ValueError(
             f"Cannot read {bed}: It is not stored by variant. Rewrite it with plink --make-bed."
         )
-    variants, people = _fields(bim, _BIM), _fields(fam, _FAM)
+    # PLINK passes over further fields of a .fam file, where other programs keep more phenotypes.
+    variants, people = _fields(bim, _BIM), _fields(fam, _FAM, may_have_more=True)
     shape, size = (len(variants), -(-len(people) // 4)), bed.stat().st_size
     if size != (needed := 3 + shape[0] * shape[1]):
         raise ValueError(
@@ -71,16 +72,19 @@ def _named(variants: pl.DataFrame) -> pl.DataFrame:
     ).drop("stem", "centimorgans")
 
 
-def _fields(file: Path, names: tuple[str, ...]) -> pl.DataFrame:
+def _fields(file: Path, names: tuple[str, ...], may_have_more: bool = False) -> pl.DataFrame:
     """Lines of fields that any white space separates."""
     text = file.read_text(encoding="utf-8-sig", errors="backslashreplace")
     lines = pl.Series(text.split("\n")).str.extract_all(r"\S+")
     counts = lines.list.len()
-    if (is_wrong := (counts != len(names)) & (counts != 0)).any():
-        at = is_wrong.arg_true()[0]
-        raise ValueError(
-            f"Cannot read {file}: Line {at + 1:,} has {counts[at]} fields, not {len(names)}."
-        )
     if not counts.sum():
         raise ValueError(f"Cannot read {file}: It is empty.")
-    return lines.filter(counts > 0).list.to_struct(fields=names).struct.unnest()
+    width = max(len(names), min(counts.filter(counts > 0))) if may_have_more else len(names)
+    if (is_wrong := (counts != width) & (counts != 0)).any():
+        at = is_wrong.arg_true()[0]
+        raise ValueError(
+            f"Cannot read {file}: Line {at + 1:,} has {counts[at]} fields, not {width}."
+        )
+    return (
+        lines.filter(counts > 0).list.head(len(names)).list.to_struct(fields=names).struct.unnest()
+    )
