@@ -290,7 +290,7 @@ def test_text_that_polars_splits_is_split_as_by_the_csv_module(separator):
     )
     for _ in range(150):
         text = "".join(separator.join(row) + "\n" for row in rng.choice(cells, (3, 2)))
-        if block := delimited._split_regular(text, separator, 2, 5, set()):
+        if block := delimited.split_regular(text, separator, 2, 5, set()):
             rows = zip(block.lines.tolist(), map(list, block.cells.rows()), strict=True)
             assert list(rows) == list(delimited._rows(io.StringIO(text), separator, 5))
             taken += len(block.lines) < text.count("\n")

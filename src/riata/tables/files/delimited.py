@@ -9,10 +9,10 @@ from typing import IO
 
 import chardet
 import numpy as np
-import polars as pl
 
 from riata.tables.files.grid import read_grid
 from riata.tables.files.layout import HEAD_ROWS, Block, Row, find_header
+from riata.tables.files.regular import split_regular
 from riata.tables.files.table import Request, Table
 from riata.tables.names import fold_name
 
@@ -74,10 +74,10 @@ def _read_text(stream: IO[str], request: Request) -> Table:
                 text = text.rstrip("\n") + "\n"
             if text == "\n":
                 return
-            block = _split_regular(text, separator, width, line, floats)
+            block = split_regular(text, separator, width, line, floats)
             if block is None and floats:
                 floats = set()  # What happened once will happen again, and costs a second pass.
-                block = _split_regular(text, separator, width, line, floats)
+                block = split_regular(text, separator, width, line, floats)
             if block is None:
                 own = io.StringIO(text).readlines()
                 # A quoted value may run on past the end of this text.
@@ -159,52 +159,10 @@ def _regularity(lines: list[str], separator: str) -> int:
         return 0
 
 
-def _split_regular(
-    text: str, separator: str, width: int, line: int, floats: set[int]
-) -> Block | None:
-    """Split text in which every row is full and plainly quoted, or return None."""
-    data = text.encode() if text.endswith("\n") else f"{text}\n".encode()
-    if separator == " " and b'"' not in data:
-        data = b"\n".join(b" ".join(it.split()) for it in data.split(b"\n"))
-    elif separator == " " and any(it in b"\n" + data for it in (b"\t", b"  ", b"\n ", b" \n")):
-        return None
-    if b'"' in data and f'{separator} "'.encode() in data:
-        return None
-    if (found := _row_ends(data, separator)) is None:
-        return None
-    ends, starts = found
-    # One more field in each row shows those that are short, which Polars would pad unseen.
-    marked = ends.replace(b"\r", f"{separator}0\n".encode())
-    schema = {str(j): pl.Float64 if j in floats else pl.String for j in range(width + 1)}
-    try:
-        cells = pl.read_csv(marked, has_header=False, separator=separator, schema=schema)
-    except pl.exceptions.PolarsError:
-        return None
-    if cells.height != len(starts) or cells.drop_in_place(str(width)).has_nulls():
-        return None
-    return Block(line + starts, cells)
-
-
-def _row_ends(data: bytes, separator: str) -> tuple[bytes, np.ndarray] | None:
-    """The text with a carriage return to end each row, and how many lines come before each row.
-
-    None if a quote spans lines and any is out of place, since readers disagree about such text.
-    """
-    characters = np.frombuffer(data, np.uint8).copy()
-    breaks = np.flatnonzero(characters == ord("\n"))
-    quotes = np.flatnonzero(characters == ord('"')) if b'"' in data else breaks[:0]
-    ends = np.flatnonzero(quotes.searchsorted(breaks) % 2 == 0)
-    if len(ends) < len(breaks):
-        outside = characters[np.append(quotes[::2] - 1, quotes[1::2] + 1)]
-        if len(quotes) % 2 or not np.isin(outside, list(f'{separator}\n"'.encode())).all():
-            return None
-    characters[breaks[ends]] = ord("\r")
-    return characters.tobytes(), np.append(0, ends[:-1] + 1)
-
-
 def _lines_to_close_quote(text: str, stream: IO[str]) -> str:
     """The next lines, as far as one that evens the number of quotes, if it comes soon."""
-    lines, is_open = [], text.count('"') % 2
+    lines: list[str] = []
+    is_open = text.count('"') % 2
     while is_open and len(lines) < HEAD_ROWS:
         lines.append(_line(stream))
         is_open ^= lines[-1].count('"') % 2
