@@ -1,5 +1,6 @@
 """The samplers, against other software, enumeration and importance sampling."""
 
+import sys
 from itertools import product
 
 import numpy as np
@@ -192,6 +193,13 @@ def test_a_frame_keeps_its_names():
     assert drawn_labels(model.fit_)[0] == "$a^$"
     low, high = model.predict_interval(frame.iloc[:, ::-1]).T
     assert 0.9 < ((low < y) & (y < high)).mean() < 0.99
+
+
+def test_missing_arviz_names_its_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "arviz", None)
+    X = np.random.default_rng(0).standard_normal((40, 3))
+    with pytest.raises(ModuleNotFoundError, match="pip install arviz"):
+        riata.sample_posterior(X[:, :2], X[:, 2]).to_arviz()
 
 
 def test_arviz_agrees():

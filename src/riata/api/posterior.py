@@ -136,7 +136,10 @@ class Posterior:
 
     def to_arviz(self) -> Any:
         """The draws as ArviZ's own object. That library must be installed."""
-        import arviz
+        try:
+            import arviz
+        except ModuleNotFoundError as error:
+            raise ModuleNotFoundError("to_arviz needs ArviZ: pip install arviz") from error
 
         posterior = {name: getattr(self, name) for name in ("coef", "intercept", "sigma", "scale")}
         labels = {"coords": {"feature": list(self.names)}, "dims": {"coef": ["feature"]}}
