@@ -12,7 +12,7 @@ import pytest
 import scipy.sparse as sp
 from conftest import FAMILIES, simulate
 from numpy.testing import assert_allclose, assert_array_equal
-from test_docs import ROOT, script, text
+from test_docs import ROOT, generate, text
 from test_frames import houses, outcome
 
 import riata
@@ -45,7 +45,7 @@ def score(tmp_path, monkeypatch):
     """The manual's scorer, which uses only `math`."""
     monkeypatch.chdir(tmp_path)
     page = {}
-    exec(script(text(ROOT / "docs" / "model-file.md")), page)
+    exec(generate.script(text(ROOT / "docs" / "model-file.md")), page)
     return page["score"]
 
 
