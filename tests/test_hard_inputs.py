@@ -360,12 +360,50 @@ def test_unusable_entry_of_a_vector(name, bad, family):
         ({"bounds": (1, 2)}, "bounds must contain 0"),
         ({"family": "gamma"}, "family must be one of"),
         ({"tol": 0}, "tol must be"),
+        ({"random_state": -1}, "random_state must be"),
+        ({"X": "table.csv"}, "not a str"),
+        ({"X": 1e-170 * np.eye(40, 5), "standardize": False}, "X is too small to square"),
+        ({"X": sp.eye_array(40, 5) * np.nan, "missing": "impute"}, "cannot fill a sparse matrix"),
+        ({"y": "price"}, "not its name"),
+        ({"y": ["a", "b"] * 20}, "give family='binomial'"),
+        ({"y": 1e200 * np.arange(40), "family": "poisson"}, "y is too large to square"),
+        ({"y": np.arange(40) % 30, "family": "multinomial"}, "looks continuous"),
     ],
 )
 def test_bad_argument_is_named(given, message):
     X, y = simulate(40, 5)
     with pytest.raises(ValueError, match=message):
         riata.fit(**{"X": X, "y": y, "alpha": 0.1} | given)
+
+
+@pytest.mark.parametrize(("name", "hint"), [("n_alphas", "take alphas"), ("tool", "mean 'tol'")])
+def test_an_unknown_option_gets_a_hint(name, hint):
+    with pytest.raises(TypeError, match=hint):
+        riata.fit_path(*simulate(40, 5), **{name: 1})
+
+
+@pytest.mark.parametrize("name", ["y", "cv", "groups"])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["a", "b", None, "a"] * 5,
+        ["a", "b", np.nan, "a"] * 5,
+        np.ma.masked_equal([0, 1, 2, 0] * 5, 2),
+        np.array([0, 1, "NaT", 0] * 5, "datetime64[D]"),
+    ],
+    ids=["None", "NaN among words", "masked", "NaT"],
+)
+def test_a_missing_label_is_no_label(labels, name):
+    X, y = simulate(20, 3, "binomial")
+    with pytest.raises(ValueError, match=rf"^{name} .*missing.* in row 2"):
+        riata.cross_validate(X, **{"y": y, name: labels}, family="binomial")
+
+
+def test_a_tiny_column_is_no_obstacle_where_it_cannot_matter():
+    X, y = simulate(40, 5)
+    fit = riata.fit(X * [1, 1, 1, 1, 1e-170], y, 0.1, standardize=False)
+    assert_allclose(fit.coef, [*riata.fit(X[:, :4], y, 0.1, standardize=False).coef, 0])
+    assert riata.fit(np.c_[X, np.full(40, 1e-170)], y, 0.1).coef[5] == 0
 
 
 def separated(family):
@@ -456,13 +494,32 @@ def test_a_large_logistic_model_keeps_one_of_each_pair_of_twins(storage):
     assert_array_equal(np.sort(twice.support % 500), once.support)
 
 
-def test_columns_that_differ_in_the_eighth_digit():
-    Z, (small, noise) = simulate(100, 8)[0], np.random.default_rng(0).standard_normal((2, 100))
-    X, y = np.column_stack([Z, Z[:, 0] + 1e-8 * small]), Z[:, 0] + small + 0.1 * noise
-    ones = np.column_stack([X, np.ones(100)])
-    assert_allclose(riata.fit(X, y, 0).predict(X), ones @ np.linalg.lstsq(ones, y)[0], atol=1e-5)
-    with pytest.warns(riata.ConvergenceWarning):  # Beyond the solver, which must then say so.
-        riata.fit(X, y, 1e-10)
+@pytest.mark.parametrize(
+    ("apart", "alpha"), [(1e-7, 1e-8), (1e-8, 1e-10), (1e-9, 1e-16), (1e-8, 0)]
+)
+def test_columns_that_agree_to_many_digits(apart, alpha, storage):
+    """The check takes the twins' difference for a column, which leaves nothing ill-conditioned."""
+    Z, (small, noise) = simulate(100, 3)[0], np.random.default_rng(0).standard_normal((2, 100))
+    X, y = np.column_stack([Z, Z[:, 0] + apart * small]), Z.sum(axis=1) + small + 0.1 * noise
+    fit = riata.fit(storage(X), y, alpha)
+    change = np.eye(4)
+    change[[0, 3], 3] = -1 / apart, 1 / apart
+    A = np.column_stack([Z, (X[:, 3] - X[:, 0]) / apart])
+    A -= A.mean(axis=0)
+    restoring = alpha * X.std(axis=0) * np.sign(fit.coef) @ change
+    exact = np.linalg.solve(A.T @ A, A.T @ y - 100 * restoring)
+    assert_allclose(fit.coef, change @ exact, rtol=1e-5)
+    assert_allclose(fit.predict(X), A @ exact + y.mean(), atol=1e-5)
+
+
+@pytest.mark.parametrize("options", [{}, {"l1_ratio": 0.5}, {"bounds": (-1e3, 1e3)}])
+def test_a_polynomial_of_high_degree_at_tiny_alphas(options):
+    x, noise = np.linspace(1, 5, 100), np.random.default_rng(0).standard_normal(100)
+    X, y = x[:, None] ** np.arange(1, 16), np.sin(x) + 0.15 * noise
+    path = riata.fit_path(X, y, [1e-8, 1e-10, 1e-15], **options)
+    assert_optimal(path, X, y, **options)
+    errors = ((path.predict(X) - y) ** 2).sum(axis=1)
+    assert (np.diff(errors) < -1e-3).all()
 
 
 def test_n_features_with_columns_in_very_different_units():

@@ -1,5 +1,7 @@
 """Optimality over seeded mixes of options and storages, at sizes that reach every solver."""
 
+import pickle
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -25,6 +27,76 @@ def test_random_options(seed, family):
     options = random_options(rng, n, p, family, outputs)
     path = riata.fit_path(STORAGES[rng.integers(4)](X), y, rng.choice([3, 12, 40]), **options)
     assert_optimal(some_of(path), X, y, **options)
+
+
+def seeded(seed, family):
+    """A problem with a unique solution and a mix of options."""
+    rng = np.random.default_rng([seed, *family.encode()])
+    n, p = [(90, 8), (60, 140)][seed % 2]
+    X, y = simulate(n, p, family, seed)
+    options = random_options(rng, n, p, family) | {"ties": "breslow", "tol": 1e-10}
+    options["l1_ratio"] = min(options["l1_ratio"], 0.9) if family == "multinomial" else 1.0
+    options["bounds"] = [np.resize(it, p) for it in options.get("bounds", (-np.inf, np.inf))]
+    options["alphas"] = riata.fit_path(X, y, 1, **options).alphas * [0.5, 0.2]
+    return rng, X, y, options
+
+
+def picked(options, names, chosen):
+    """The options, with those that have a value for each row, or each column, picked alike."""
+    return options | {name: options[name][chosen] for name in names if name in options}
+
+
+def reorder_rows(rng, X, y, options):
+    rows = rng.permutation(len(X))
+    return X[rows], y[rows], picked(options, ["sample_weight", "offset"], rows), X
+
+
+def reorder_columns(rng, X, y, options):
+    columns = rng.permutation(X.shape[1])
+    options = picked(options, ["penalty_factor", "feature_groups"], columns)
+    bounds = tuple(bound[columns] for bound in options["bounds"])
+    return X[:, columns], y, options | {"bounds": bounds}, X[:, columns]
+
+
+def change_units(rng, X, y, options):
+    """Without standardising, all columns must change alike, and alpha with them."""
+    units = 10 ** rng.uniform(-6, 6, X.shape[1])
+    if not options.get("standardize", True):
+        units[:] = 2.0**20 if options["l1_ratio"] == 1 else 1
+        options = options | {"alphas": options["alphas"] * units[0]}
+    bounds = tuple(bound / units for bound in options["bounds"])
+    return X * units, y, options | {"bounds": bounds}, X * units
+
+
+def split_rows(rng, X, y, options):
+    """Each row becomes up to three, which share its weight."""
+    copies = rng.integers(1, 4, len(X))
+    options = options | {"sample_weight": options.get("sample_weight", 1) / copies}
+    rows = np.arange(len(X)).repeat(copies)
+    return X[rows], y[rows], picked(options, ["sample_weight", "offset"], rows), X
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("change", [reorder_rows, reorder_columns, change_units, split_rows])
+def test_the_same_problem_in_another_form_has_the_same_predictions(change, seed, family):
+    rng, X, y, options = seeded(seed, family)
+    other_X, other_y, other_options, new = change(rng, X, y, options)
+    found = riata.fit_path(STORAGES[seed](other_X), other_y, **other_options)
+    expected = riata.fit_path(X, y, **options)
+    assert_allclose(found.predict(new, 0), expected.predict(X, 0), rtol=1e-4, atol=1e-5)
+    assert_array_equal(found.sizes, expected.sizes)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_saving_and_pickling_lose_nothing(seed, family, tmp_path):
+    rng, X, y, options = seeded(seed, family)
+    X, y, options, _ = change_units(rng, X, y, options)
+    fit = riata.fit_path(STORAGES[seed](X), y, **options)[-1]
+    fit.save(tmp_path / "model.json")
+    for copy in (riata.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(fit))):
+        assert_array_equal(copy.coef, fit.coef)
+        assert_array_equal(copy.predict(X, 0), fit.predict(X, 0))
+        assert (copy.alpha, copy.gap) == (fit.alpha, fit.gap)
 
 
 ROUTES = {  # rows, columns and the share of them that is not zero

@@ -1,5 +1,6 @@
 """Riata as a guest in someone's process: threads, forks, Ctrl-C, memory, caches and logs."""
 
+import errno
 import io
 import os
 import shutil
@@ -8,7 +9,10 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -53,17 +57,80 @@ def test_the_callers_settings_are_left_alone():
 
 
 @needs_posix
-def test_after_a_fork():
+def test_in_other_processes():
+    """The fork comes while other threads hold the compiler's lock and are inside an operator."""
     script = """
-import multiprocessing, numpy as np, riata
+import joblib, multiprocessing, threading, time, numpy as np, riata
+from numba.core.compiler_lock import global_compiler_lock
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
 X = np.random.default_rng(0).standard_normal((60, 140))
-def score():
-    return riata.cross_validate(X, X[:, 0], 4, alphas=[0.1], n_jobs=2).score
-in_parent = score()
+def score(form):
+    return riata.cross_validate(form(X), X[:, 0], 4, alphas=[0.1], n_jobs=2).score
+def score_and_compile():
+    with global_compiler_lock:
+        return score(aslinearoperator)
+def linger(x=None):
+    if not forked.is_set():
+        all_inside.wait()
+        time.sleep(0.2) if x is None else forked.wait()
+    return x
+in_parent, all_inside, forked = score(aslinearoperator), threading.Barrier(3), threading.Event()
+slow = LinearOperator((2, 2), linger, linger, dtype=float)
+threading.Thread(target=riata.fit, args=(slow, [0, 1], 0.1)).start()
+threading.Thread(target=global_compiler_lock(linger)).start()
+all_inside.wait()
 with multiprocessing.get_context("fork").Pool(1) as pool:
-    print(pool.apply(score) == in_parent)
+    forked.set()
+    scores = [pool.apply_async(score_and_compile).get(60)]
+for backend in ("multiprocessing", "loky"):
+    scores += joblib.Parallel(2, backend)([joblib.delayed(score)(np.asarray)])
+print(np.allclose(scores, in_parent, rtol=1e-12))
 """
     assert run(script) == "True\n"
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """A function that loads a kernel afresh, with the number that it takes from another file."""
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "scaling.py").write_text(
+        "from riata.runtime.compile import kernel\n"
+        "from settings import FACTOR\n"
+        "@kernel\n"
+        "def scaled(x):\n"
+        "    return FACTOR * x\n"
+    )
+
+    def load(factor):
+        monkeypatch.setitem(sys.modules, "settings", SimpleNamespace(FACTOR=factor))
+        monkeypatch.delitem(sys.modules, "scaling", raising=False)
+        return import_module("scaling").scaled
+
+    return load
+
+
+def test_an_upgrade_does_not_run_old_code(install):
+    for factor, hits in ((2, 0), (2, 1), (3, 0)):
+        scaled = install(factor)
+        assert (scaled(1), scaled.stats.cache_hits.total()) == (factor, hits)
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_cache_is_replaced(install, tmp_path, suffix):
+    install(2)(1)
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    file.write_bytes(file.read_bytes()[:30])
+    for hits in (0, 1):
+        scaled = install(2)
+        assert (scaled(1), scaled.stats.cache_hits.total()) == (2, hits)
+
+
+def test_a_full_disk_does_not_stop_a_kernel(install, monkeypatch):
+    write = Mock(side_effect=OSError(errno.ENOSPC, "No space left on device"))
+    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile._save_data", write)
+    assert install(2)(1) == 2
+    write.assert_called_once()
 
 
 @needs_posix

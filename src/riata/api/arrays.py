@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from riata.api.elsewhere import fetched
 from riata.runtime.arrays import Bools, Floats, Ints
@@ -12,44 +13,48 @@ from riata.tables.levels import is_missing
 _LARGEST_SQUARED = 1e140
 
 
-def real_array(name: str, values: Any) -> np.ndarray:
-    """An array of real numbers in its own dtype, copied only if it has to be."""
+def real_array(name: str, values: Any, advice: str = "") -> np.ndarray:
+    """An array of real numbers in its own dtype, copied only if it has to be.
+
+    `advice` ends the message about an entry that is no number.
+    """
     if type(values) is np.ndarray and values.dtype.kind == "f":
         return values
-    if np.ma.is_masked(values):
+    if sp.issparse(values):
+        values = values.toarray()
+    elif np.ma.is_masked(values):
         values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold only numbers, in a regular shape: {error}") from None
     if array.dtype.kind in "OUS":
-        array = _parsed(name, array)
+        array = _parsed(name, array, advice)
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
     return array
 
 
-def _parsed(name: str, array: np.ndarray) -> Floats:
-    with suppress(TypeError, ValueError):
+def _parsed(name: str, array: np.ndarray, advice: str) -> Floats:
+    with suppress(TypeError, ValueError, OverflowError):
         return array.astype(float)
     # Either there is a stray word, or a gap of a nullable type, which has no float of its own.
     numbers = np.empty(array.shape)
     for index, value in np.ndenumerate(array.astype(object)):
         try:
             numbers[index] = np.nan if np.ndim(value) == 0 and is_missing(value) else float(value)
-        except (TypeError, ValueError):
-            place = "".join(
-                f" in {unit} {at}" for unit, at in zip(("row", "column"), index, strict=False)
-            )
+        except (TypeError, ValueError, OverflowError):
+            units = " in row", ", column"
+            place = "".join(f"{unit} {at}" for unit, at in zip(units, index, strict=False))
             raise ValueError(
-                f"{name} must hold only numbers, but has {value!r:.60}{place}"
+                f"{name} must hold only numbers, but has {value!r:.60}{place}{advice}"
             ) from None
     return numbers
 
 
-def per_row(name: str, values: Any, n: int) -> Floats:
+def per_row(name: str, values: Any, n: int, advice: str = "") -> Floats:
     """Finite numbers given as (n,) or (n, width), in the shape (width, n)."""
-    array = real_array(name, values)
+    array = real_array(name, values, advice)
     if array.ndim not in (1, 2) or not array.size:
         raise ValueError(f"{name} must have one entry a row, but has shape {array.shape}")
     if len(array) != n:
@@ -65,16 +70,33 @@ def per_row_or_one(name: str, values: Any, n: int) -> Floats:
     return per_row(name, np.full(n, values) if np.isscalar(values) else values, n)
 
 
+def label_array(labels: Any) -> np.ndarray:
+    """Labels of any type, with every gap still a gap."""
+    if np.ma.is_masked(labels):
+        return np.array(labels.tolist(), object)
+    values = np.asarray(labels)
+    if values.dtype.kind == "U" and not isinstance(labels, np.ndarray) and (values == "nan").any():
+        return np.asarray(labels, object)  # Or a NaN in a list of words would be the word "nan".
+    return values
+
+
+def are_present(labels: np.ndarray) -> Bools:
+    if labels.dtype == object:
+        return np.array([not is_missing(label) for label in labels])
+    return labels == labels
+
+
 def read_labels(name: str, labels: Any, count: int, unit: str) -> Ints:
     """Labels of any type, one a row or one a column, numbered from 0."""
-    values = np.asarray(labels)
+    values = label_array(labels)
+    if values.shape == (count, 1):
+        values = values[:, 0]
     if values.shape != (count,):
         raise ValueError(f"{name} must have one label a {unit}, {count} in all, not {values.shape}")
-    if values.dtype == object:
-        require(name, np.array([not is_missing(label) for label in values]), "is missing", unit)
-        values = values.astype(str)
-    require(name, values == values, "is missing", unit)
-    return np.unique(values, return_inverse=True)[1]
+    require(name, are_present(values), "is missing", unit)
+    return np.unique(values.astype(str) if values.dtype == object else values, return_inverse=True)[
+        1
+    ]
 
 
 def require_squarable(name: str, values: np.ndarray) -> None:

@@ -1,6 +1,7 @@
 """From the user's X to a design. Narwhals and Dask are loaded only for their own data."""
 
 import mmap
+import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,9 +48,15 @@ def training_design(
         if not impute:
             return DenseDesign(matrix), None
         matrix = _by_position(matrix)
-    return (
-        learn(matrix, weights, impute) if type(matrix) is Contents else (SparseDesign(matrix), None)
-    )
+    if type(matrix) is Contents:
+        return learn(matrix, weights, impute)
+    design = SparseDesign(matrix)
+    if impute and (place := design.first_unusable()):
+        raise ValueError(
+            f"X is NaN or infinite in row {place[0]}, column {place[1]}, and missing='impute' "
+            "cannot fill a sparse matrix: give a dense array or a data frame"
+        )
+    return design, None
 
 
 def scoring_design(X: Any, context: Context) -> tuple[Design, list[str]]:
@@ -159,6 +166,11 @@ def _frame(X: Any) -> "Frame | None":
 
 
 def _array(X: Any) -> Any:
+    if isinstance(X, str | os.PathLike) or type(X) is dict:
+        raise ValueError(
+            f"X must be an array, a sparse matrix or a data frame, not a {type(X).__name__}. "
+            "Make one first, as with polars.read_csv(file) or polars.DataFrame(columns)."
+        )
     on_device = is_on_device(X)
     is_kept = type(X) is not np.ndarray and (on_device or sp.issparse(X) or is_operator(X))
     matrix = X if is_kept else real_array("X", X)

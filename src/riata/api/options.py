@@ -81,16 +81,35 @@ DEFAULTS: Options = {
 }
 
 
+# What other libraries, or Riata's other functions, call these.
+_ELSEWHERE = {
+    "fit takes one alpha; fit_path and cross_validate take alphas, a count or the values": (
+        "alpha alphas alpha_min n_alphas nlambda lambda lambda_ lambdas C Cs"
+    ),
+    "For coefficients that are not negative, give bounds=(0, None)": "positive",
+    "cross_validate takes its folds as cv": "cv nfolds n_folds folds foldid",
+    "cross_validate takes its score as measure": "measure scoring metric type_measure",
+    "Did you mean 'standardize'? It is on by default": "normalize scale",
+    "Did you mean 'sample_weight'? It is one number a row": "weights weight",
+}
+
+
 def with_defaults(given: Options) -> Options:
     """All the options, with those that need no data checked."""
     for name, value in given.items():
         if name not in DEFAULTS:
-            close = difflib.get_close_matches(name, DEFAULTS, 1)
-            hint = f" Did you mean {close[0]!r}?" if close else ""
-            raise TypeError(f"there is no option {name!r}.{hint}")
+            raise TypeError(f"there is no option {name!r}.{_hint(name)}")
         if value is not DEFAULTS.get(name):
             _check(name, value)
     return DEFAULTS | given
+
+
+def _hint(name: str) -> str:
+    for advice, names in _ELSEWHERE.items():
+        if name in names.split():
+            return f" {advice}."
+    close = difflib.get_close_matches(name, DEFAULTS, 1)
+    return f" Did you mean {close[0]!r}?" if close else ""
 
 
 def _check(name: str, value: Any) -> None:
@@ -111,6 +130,13 @@ def _check(name: str, value: Any) -> None:
             raise ValueError(f"n_jobs must be a whole number other than 0, or None, not {value!r}")
         case "tol":
             positive(name, value)
+        case "random_state":
+            try:
+                np.random.default_rng(value)
+            except (TypeError, ValueError):
+                raise ValueError(
+                    f"{name} must be a whole number from 0, a generator or None, not {value!r}"
+                ) from None
 
 
 def one_of(name: str, value: Any, allowed: Collection[str]) -> str:

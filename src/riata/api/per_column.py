@@ -28,7 +28,7 @@ class PerColumn(NamedTuple):
         if given is None:
             return None
         for pair in given.values() if isinstance(given, Mapping) else [given]:
-            if not hasattr(pair, "__len__") or len(pair) != 2:
+            if not hasattr(pair, "__getitem__") or np.isscalar(pair) or len(pair) != 2:
                 raise ValueError(
                     "bounds must be a pair, (lower, upper), or a dict of pairs by name"
                 )

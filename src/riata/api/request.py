@@ -149,7 +149,7 @@ def read_request(X: Any, y: Any, given: Options) -> Request:
         require_squarable("y", task.response())
     limits = Limits(
         float(options["tol"]),
-        int(options["max_iter"]),
+        min(int(options["max_iter"]), 2**60),  # Kernels count in 64 bits.
         options["max_features"],
         method=Method(options["solver"], options["random_state"]),
     )

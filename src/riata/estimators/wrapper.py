@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from riata.api.arrays import label_array
 from riata.api.elsewhere import fetched
 from riata.api.options import DEFAULTS
 from riata.runtime.arrays import Bools
@@ -54,8 +55,7 @@ class Wrapper(BaseEstimator):
     def coef_names_(self) -> np.ndarray:
         """A name for each coefficient. A text column has one for each of its indicators."""
         check_is_fitted(self)
-        context = self.fit_.context
-        return np.array([context.name(column) for column in range(context.n_columns)], object)
+        return np.array(self.fit_.context.all_names, object)
 
     def _read_target(self, y: Any, keywords: dict[str, Any]) -> Any:
         """The y to fit. Parameters that the library does not know become ones that it does."""
@@ -67,7 +67,7 @@ class Wrapper(BaseEstimator):
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
         keywords = {name: getattr(self, name) for name in self.__dataclass_fields__} | given
         y = fetched(y)
-        y = self._read_target(y if hasattr(y, "shape") else _as_array(y), keywords)
+        y = self._read_target(y if hasattr(y, "shape") else label_array(y), keywords)
         try:
             return function(X, y, **keywords)
         except ValueError:
@@ -122,13 +122,6 @@ class Selecting(Wrapper):
 
 def is_column(y: Any) -> bool:
     return y.shape[1:] == (1,)
-
-
-def _as_array(values: Any) -> np.ndarray:
-    array = np.asarray(values)
-    # As text, a NaN in a list of words would become a class called "nan".
-    is_mixed = array.dtype.kind == "U" and (array == "nan").any()
-    return np.asarray(values, object) if is_mixed else array
 
 
 def _is_plain(X: Any) -> bool:

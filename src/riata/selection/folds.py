@@ -1,6 +1,5 @@
 """From whatever the user gives as `cv` to the rows that each fold trains on and holds out."""
 
-from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -8,6 +7,8 @@ import numpy as np
 
 from riata.runtime.arrays import Floats, Ints
 from riata.solvers.task import Task
+
+_GAPS = "None", "nan", "NaT", "<NA>"  # as they print
 
 
 class Fold(NamedTuple):
@@ -29,15 +30,16 @@ def make_folds(cv: Any, groups: Ints | None, task: Task, random_state: Any) -> l
     """`cv` is a count, one label a row, or pairs of training and test indices."""
     weights = task.family.weights
     if isinstance(cv, Integral) and not isinstance(cv, bool):
-        folds = _from_labels(
-            _deal(int(cv), groups, task, np.random.default_rng(random_state)), task
-        )
-    elif isinstance(cv, Iterable) and not isinstance(cv, str):
-        items = cv if isinstance(cv, np.ndarray) else list(cv)
+        rng = np.random.default_rng(random_state)
+        folds = _from_labels(_deal(int(cv), groups, task, rng), task)
+    elif np.iterable(cv) and not isinstance(cv, str):
+        items = np.asanyarray(cv) if hasattr(cv, "__array__") else list(cv)
+        if isinstance(items, np.ndarray) and items.shape[1:] == (1,):
+            items = items[:, 0]
         if len(items) and np.iterable(items[0]) and not isinstance(items[0], str):
             folds = [_from_pair(pair, weights) for pair in items]
         elif len(items) == len(weights):
-            folds = _from_labels(np.asarray(items), task)
+            folds = _from_labels(_comparable(items), task)
         else:
             raise ValueError(f"cv has {len(items)} fold labels, but X has {len(weights)} rows")
     else:
@@ -109,9 +111,21 @@ def _deal(count: int, groups: Ints | None, task: Task, rng: np.random.Generator)
     return labels
 
 
+def _comparable(given: Any) -> np.ndarray:
+    """Fold labels as numbers, dates or text, with none missing."""
+    labels = np.asarray(given)
+    if labels.dtype.kind in "OU":
+        labels = labels.astype(str)
+        is_missing = np.isin(labels, _GAPS)
+        is_missing[is_missing] = [not isinstance(given[at], str) for at in is_missing.nonzero()[0]]
+    else:
+        is_missing = labels != labels
+    if (is_missing := is_missing | np.ma.getmask(given)).any():
+        raise ValueError(f"cv has a missing fold label in row {is_missing.argmax()}")
+    return labels
+
+
 def _from_labels(labels: np.ndarray, task: Task) -> list[Fold]:
-    if (labels != labels).any():
-        raise ValueError(f"cv has a missing fold label in row {(labels != labels).argmax()}")
     rows = task.weighted_rows()
     return [Fold(rows[labels[rows] == label]) for label in np.unique(labels[rows])]
 
@@ -119,8 +133,8 @@ def _from_labels(labels: np.ndarray, task: Task) -> list[Fold]:
 def _from_pair(pair: Any, weights: Floats) -> Fold:
     n = len(weights)
     try:
-        train, test = (np.arange(n)[np.asarray(side)] for side in pair)
-    except (IndexError, ValueError) as error:
+        train, test = (np.arange(n)[np.asarray(side) if len(side) else []] for side in pair)
+    except (IndexError, TypeError, ValueError) as error:
         raise ValueError(f"cv must give pairs of row indices below {n}: {error}") from None
     trains, tests = np.bincount(train, minlength=n), np.bincount(test, minlength=n) > 0
     if trains[tests].any():

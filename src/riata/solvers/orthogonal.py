@@ -54,14 +54,15 @@ class _Orthogonal:
         self.problem, self.limits, self.noise = problem, limits, 16 * EPSILON * objective.magnitude
         self.columns, self.terms = problem.penalty.restrict(problem.penalty.usable)
         both = np.vstack([objective.view.take(self.columns).dense(), objective.family.y])
-        both = np.linalg.qr((both * np.sqrt(objective.family.weights)).T, mode="r")
-        self.A, self.b = both[:, :-1], both[:, -1]
+        R = np.asarray(np.linalg.qr((both * np.sqrt(objective.family.weights)).T, mode="r"))
+        self.A, self.b = R[:, :-1], R[:, -1]
 
     def solve(self, start: Solution) -> Solution:
         """From one fit to a proven one at its alpha, or else back to it."""
         terms, alphas, factor = self.terms, start.alphas, self.problem.scaling.factor
-        x = np.bincount(start.indices, start.values, len(factor))[self.columns]
-        x = np.clip(np.nan_to_num(x / factor[self.columns]), terms.lower, terms.upper)
+        x = np.zeros(len(factor))
+        x[start.indices] = np.nan_to_num(start.values / factor[start.indices])
+        x = np.clip(x[self.columns], terms.lower, terms.upper)
         residual = self._minimise(float(alphas[0]), x)
         if residual is None:
             return start

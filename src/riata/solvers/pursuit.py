@@ -119,7 +119,7 @@ def pursue(system: System, noise: float, limits: Limits, epsilon: float) -> Reco
     starts = np.arange(0, size + 1, system.width)
     terms = Terms(starts, blocks, 0 * blocks, -unbounded, unbounded, np.ones(size))
     gain, metric = np.linalg.norm(top) / np.linalg.norm(b), system.step_metric()
-    stiffness = system.sizes(top) ** 2 @ (1 / metric) / (b @ b) / 2
+    stiffness = float(system.sizes(top) ** 2 @ (1 / metric) / (b @ b)) / 2
     fista = ProximalGradient(terms, metric, stiffness, accelerated=True)
     mu, radius = system.sizes(top).max() / _SHRINK, noise
     x: Floats = np.zeros(size)
