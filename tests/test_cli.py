@@ -104,6 +104,15 @@ def test_a_text_target_means_classes(shell, cuts, family):
     np.testing.assert_allclose(links, model.predict(table, kind="link"))
 
 
+def test_a_budget_is_spent_or_found_to_be_ample(shell):
+    (table := houses()).write_csv("houses.csv")
+    for budget in (30, 1e6):
+        printed = shell.fit(f"houses.csv --target price --budget {budget} --report r.html")
+        same_model(printed, riata.fit(table[FEATURES], table["price"], budget=budget))
+    assert "--adaptive" in shell.refusal("fit houses.csv --target price --budget 3 --adaptive")
+    assert "model comes first" in shell.refusal("predict houses.csv m.json")
+
+
 def test_a_numeric_target_is_classes_only_on_request(shell):
     houses().with_columns((pl.col("price") > 170).cast(int)).write_csv("houses.csv")
     printed = shell.fit("houses.csv --target price --alpha 0.05")

@@ -157,6 +157,7 @@ def _model(parser: ArgumentParser) -> None:
     section = parser.add_argument_group("model")
     add, size = section.add_argument, section.add_mutually_exclusive_group().add_argument
     size("--alpha", type=values.amount, metavar="A", help="use this penalty (default: choose it)")
+    size("--budget", type=values.amount, metavar="T", help="limit the sum of the effects' sizes")
     size("--n-features", type=values.whole(0), metavar="K", help="select exactly K features")
     size("--alphas", type=values.grid, metavar="N|A,...", help="penalties to try (100)")
     add("--max-features", type=values.whole(0), metavar="K", help="select at most K features")

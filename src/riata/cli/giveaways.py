@@ -1,16 +1,16 @@
 """Whether one or two columns all but determine the target, as when the answer has leaked in."""
 
-import warnings
-
 import numpy as np
 
 from riata.api.fitting import fit_path
 from riata.api.results import CrossValidation
+from riata.cli.messages import if_possible
 from riata.cli.model import anchors, row_options
 from riata.cli.roles import Roles
 from riata.cli.sample import Sample
 from riata.cli.sheet import AnyFrame
 from riata.display.effects import effects_of
+from riata.display.summaries import explained, share_explained
 from riata.tables.genotypes import Genotypes
 
 # The share of the deviance that counts as nearly all. Counts and classes keep some noise at best.
@@ -26,7 +26,7 @@ def on_giveaways(cv: CrossValidation, sample: Sample, roles: Roles) -> list[str]
     context, path = cv.best.context, cv.path.solution
     if isinstance(sample.X, Genotypes):  # A variant that determines a trait is a finding, no leak.
         return []
-    if not len(cv.best.support) or _explained(path.losses[-1], context.null_loss) < _WORTH_A_LOOK:
+    if not len(cv.best.support) or explained(cv.path, -1) < _WORTH_A_LOOK:
         return []
     names = sample.X.columns if isinstance(sample.X, AnyFrame) else roles.features
     origins = np.arange(len(names)) if context.encoding is None else context.encoding.origins
@@ -45,7 +45,7 @@ def on_giveaways(cv: CrossValidation, sample: Sample, roles: Roles) -> list[str]
         if np.isin(origins, columns).sum() * _ROWS_A_FEATURE > len(sample.y):
             continue
         loss, null_loss = _least_loss(sample, [*base, *columns], context.family)
-        share = _explained(loss, null_loss if unexplained is None else unexplained)
+        share = share_explained(loss, null_loss if unexplained is None else unexplained)
         if share >= _NEARLY_ALL.get(context.family, _NEARLY_ALL_OTHERWISE):
             named = " and ".join(repr(names[at][:60]) for at in columns)
             verb = "alone all but determines" if len(columns) == 1 else "together all but determine"
@@ -59,16 +59,7 @@ def on_giveaways(cv: CrossValidation, sample: Sample, roles: Roles) -> list[str]
 
 def _least_loss(sample: Sample, columns: list[int], family: str) -> tuple[float, float]:
     """The loss of these columns, and of the empty model. NaN if these rows cannot be fitted."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            path = fit_path(
-                sample.X[:, columns], sample.y, 5, tol=1e-3, **row_options(sample, family)
-            )
-        except ValueError:
-            return np.nan, np.nan
-    return float(path.solution.losses[-1]), path.context.null_loss
-
-
-def _explained(loss: float, null_loss: float) -> float:
-    return 1 - loss / null_loss if null_loss else 0.0
+    with if_possible():
+        path = fit_path(sample.X[:, columns], sample.y, 5, tol=1e-3, **row_options(sample, family))
+        return float(path.solution.losses[-1]), path.context.null_loss
+    return np.nan, np.nan

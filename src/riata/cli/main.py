@@ -1,10 +1,13 @@
 """The entry point. Nothing slow is imported until the arguments have been understood."""
 
+import atexit
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from riata.cli.arguments import parse
 from riata.cli.messages import in_flags, tell
@@ -19,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
-        import_module(f"riata.cli.{args.command}").run(args)
+        _load(args.command, is_own_process=argv is None).run(args)
         sys.stdout.flush()
     except BrokenPipeError:  # As after `| head`. Python would complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -37,6 +40,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     return 0
+
+
+def _load(command: str, is_own_process: bool) -> ModuleType:
+    """Modules make no garbage, but searching them for it would take a third of a small job."""
+    if not is_own_process:
+        return import_module(f"riata.cli.{command}")
+    gc.disable()
+    module = import_module(f"riata.cli.{command}")
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
+    return module
 
 
 def _fail(message: str) -> int:

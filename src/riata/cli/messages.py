@@ -4,7 +4,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from riata.display.text import printable
 
@@ -51,6 +51,13 @@ def warnings_into(notices: list[str]) -> Iterator[None]:
         yield
     for message in dict.fromkeys(in_flags(str(warning.message)) for warning in caught):
         notices.append(f"{message[:1].upper()}{message[1:].rstrip('.')}.")
+
+
+@contextmanager
+def if_possible() -> Iterator[None]:
+    """For a side calculation, whose warnings and refusals do not concern the user."""
+    with warnings.catch_warnings(action="ignore"), suppress(ValueError):
+        yield
 
 
 def tell(sentences: Iterable[str], kind: str = "note") -> None:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from riata.api.fitting import fit_path
-from riata.api.results import CrossValidation
+from riata.api.fitting import fit, fit_path
+from riata.api.results import CrossValidation, Fit
 from riata.api.validation import cross_validate
 from riata.cli.roles import Roles
 from riata.cli.sample import Sample
@@ -34,12 +34,25 @@ def fit_options(sample: Sample, roles: Roles, family: str, args: Namespace) -> d
 
 
 def choose_model(sample: Sample, options: dict[str, Any], args: Namespace) -> CrossValidation:
-    """Even a given alpha is cross-validated, so that there is an accuracy to report."""
+    """Even a given alpha or budget is cross-validated, so that there is an accuracy to report."""
+    spent = None if args.budget is None else _within_budget(sample, options, args)
     options = options | _given(args, _FOR_CHOOSING)
-    if args.alpha is not None:
-        options["alphas"] = [args.alpha]
+    if (alpha := args.alpha if spent is None else spent.alpha) is not None:
+        options["alphas"] = [alpha]
     folds = folds_of(sample, args.cv)
-    return cross_validate(sample.X, sample.y, folds, groups=sample.groups, **options)
+    cv = cross_validate(sample.X, sample.y, folds, groups=sample.groups, **options)
+    # Where an alpha has many solutions, as 0 does on wide data, others may overspend.
+    return cv if spent is None or cv.relax else replace(cv, best=spent)
+
+
+def _within_budget(sample: Sample, options: dict[str, Any], args: Namespace) -> Fit:
+    l1_ratio, *others = options.get("l1_ratio", [1.0])
+    if others or args.adaptive:
+        raise ValueError(
+            "--budget limits one given penalty, so it takes neither --adaptive nor a list for "
+            "--l1-ratio."
+        )
+    return fit(sample.X, sample.y, budget=args.budget, **options | {"l1_ratio": l1_ratio})
 
 
 def labelled(context: Context, sample: Sample, roles: Roles) -> Context:

@@ -1,6 +1,5 @@
 """Effects that rest on very few rows."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import polars as pl
 
 from riata.api.fitting import fit
 from riata.api.results import Fit
+from riata.cli.messages import if_possible
 from riata.cli.model import as_tuned
 from riata.cli.sample import Sample
 from riata.cli.sheet import AnyFrame
@@ -47,18 +47,13 @@ def on_extreme_rows(model: Fit, sample: Sample, options: dict[str, Any], word: s
     weights = np.ones(n) if sample.weights is None else sample.weights.copy()
     weights[list(extreme.values())] = 0
     changed: dict[str, Any] = as_tuned(context) | {"sample_weight": weights}
-    if (
-        not context.adaptive
-    ):  # Given by name, factors survive a level that vanishes with those rows.
+    # Given by name, factors survive a level that vanishes with those rows.
+    if not context.adaptive:
         del changed["penalty_factor"]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            without = fit(sample.X, sample.y, model.alpha, **options | changed).coefficients
-        except ValueError:  # Those rows held a whole class, or a level that an option names.
-            return []
+    before = without = model.coefficients
+    with if_possible():  # Those rows may hold a whole class, or a level that an option names.
+        without = fit(sample.X, sample.y, model.alpha, **options | changed).coefficients
     places = sample.rows if sample.origins is None else sample.origins
-    before = model.coefficients
     fragile = [
         f"{name[:60]!r} on {word} {places[row]}"
         for name, row in extreme.items()

@@ -24,6 +24,8 @@ from riata.runtime.arrays import Floats
 def run(args: Namespace) -> None:
     path = None if args.out == "-" else args.out
     check_outputs({"--out": path}, [args.model, *inputs_of(args, args.data)])
+    if args.data.lower().endswith(".json") and not args.model.lower().endswith(".json"):
+        raise ValueError("The model comes first, and then the data: riata predict MODEL DATA.")
     saved = load(args.model)
     model, workflow, notices = narrowed(saved), _workflow(saved, args), list[str]()
     with warnings_into(notices):

@@ -5,10 +5,9 @@ import numpy as np
 from riata.display.effects import RATIOS, effects_of, intercepts, output_name, ratio
 from riata.display.remarks import certificate, remarks_on
 from riata.display.subjects import Solved, Validated
-from riata.display.text import Summary, count, number, printable, table, wrapped
+from riata.display.text import LONGEST_NAME, Summary, count, number, printable, table, wrapped
 from riata.tables.model import Context
 
-_LONGEST_NAME = 40
 _MOST_INTERCEPTS = 6
 
 
@@ -21,6 +20,8 @@ def describe_fit(fit: Solved) -> str:
 
 def describe_path(path: Solved) -> str:
     context, (alphas, *_, sizes) = path.context, path.solution
+    if len(alphas) == 1:
+        return describe_fit(path)
     grid = f"{count(len(alphas), 'alpha')} from {number(alphas[0])} to {number(alphas[-1])}"
     selected = f"{sizes[0]:,} to {sizes[-1]:,} of {count(context.n_columns, 'feature')}"
     return f"{_kind(context)}, {grid}, {selected}"
@@ -114,8 +115,11 @@ def blend_cells(cv: Validated) -> list[list[str]]:
 
 def explained(solved: Solved, position: int = 0) -> float:
     """The share of the empty model's deviance that is explained on the training rows."""
-    null_loss = solved.context.null_loss
-    return float(1 - solved.solution.losses[position] / null_loss) if null_loss else 0.0
+    return share_explained(solved.solution.losses[position], solved.context.null_loss)
+
+
+def share_explained(loss: float, null_loss: float) -> float:
+    return float(1 - loss / null_loss) if null_loss else 0.0
 
 
 def method(context: Context) -> str:
@@ -160,7 +164,7 @@ def _effects_table(fit: Solved, top: int | None) -> str:
     header = ["feature", *["output" if context.classes is None else "class"] * context.has_outputs]
     rows = [[*header, "coefficient", "standardised", *ratio_names]]
     for column, output, coef, standardised in zip(*(part[:top] for part in effects), strict=True):
-        name = printable(context.name(column), _LONGEST_NAME)
+        name = printable(context.name(column), LONGEST_NAME)
         whose = [output_name(context, output)] * context.has_outputs
         ratios = [ratio(coef) for _ in ratio_names]
         rows.append([name, *whose, number(coef), number(standardised), *ratios])

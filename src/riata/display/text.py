@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from typing import Any
 
+LONGEST_NAME = 40  # in a table
 # Invisible, but Persian, Indic scripts and emoji are spelt with them.
 _JOINERS = "\u200c\u200d"
 
