@@ -8,6 +8,7 @@ from conftest import random_options, respond, simulate
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from optimality import Objective, assert_optimal
+from scipy.sparse.linalg import LinearOperator
 
 import riata
 
@@ -256,3 +257,27 @@ def test_a_criterion_is_plotted_with_its_choice(ax):
     curve, mark = choice.plot(ax).lines
     assert_array_equal(curve.get_ydata(), choice.values)
     assert mark.get_xdata()[0] == choice.alpha
+
+
+@pytest.mark.parametrize("solver", ["cyclic", "ista"])
+def test_one_of_two_equal_columns_is_selected(solver):
+    X, y = simulate(60, 8)
+    X = np.column_stack([X, X[:, 0], -X[:, 1]])
+    assert len(riata.fit(X, y, 0.05, solver=solver).support) == len(riata.fit(X, y, 0.05).support)
+
+
+def test_the_engine_finishes_a_likelihood_on_which_a_method_crawls():
+    model = riata.fit(*simulate(40, 140, "cox"), 1e-4, family="cox", solver="random")
+    assert model.gap <= 1e-6
+    assert model.n_iter < 5000
+
+
+def test_a_method_gives_up_soon_on_products_too_coarse_for_tol():
+    A = sp.random_array((600, 2000), density=0.01, format="csr", rng=0)
+    A_T = A.T.tocsr()
+    products = (lambda v, M=M: (M @ v).astype(np.float16).astype(float) for M in (A, A_T))
+    operator = LinearOperator(A.shape, *products, dtype=float)
+    options = {"standardize": False, "feature_groups": np.arange(2000) // 2}
+    with pytest.warns(riata.ConvergenceWarning):
+        model = riata.fit(operator, np.cos(np.arange(600)), 3e-3, **options)
+    assert model.n_iter < 20_000

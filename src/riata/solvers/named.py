@@ -19,7 +19,7 @@ from riata.solvers.certificate import Certificate, certify
 from riata.solvers.hessians import FactoredHessian, Profile
 from riata.solvers.lars import trace_grid
 from riata.solvers.objectives import GramObjective, Restriction
-from riata.solvers.path import trace, trace_with
+from riata.solvers.path import general_solver, trace, trace_with
 from riata.solvers.problem import Problem
 from riata.solvers.proximal import Probe, ProximalGradient
 from riata.solvers.solution import Solution
@@ -118,7 +118,7 @@ class _Named(ABC):
 
     def _solve_one(self, work: _WorkingSet, alpha: float, current: Iterate) -> tuple[Iterate, bool]:
         """The solution, and False if it is unproven for want of epochs or of precision."""
-        spent, is_stalled = 0, False
+        spent, is_stalled, reached = 0, False, (np.inf, np.inf)
         # A look at all the columns is worth a few times its cost in epochs on these.
         review = _SLOW + 4 * self.objective.p // max(len(work.variables), 1)
         patience = self.patience if self.method.epochs is None else self.limits.max_iter
@@ -133,10 +133,13 @@ class _Named(ABC):
                     return current, True  # The path rejects this, and widens the working set.
                 review *= 2
             if spent >= patience:
-                if (exact := self._cross_over(work, alpha, current)) is not current:
+                if (exact := self._finish(work, alpha, current)) is not current:
                     self.is_slow = True
                     self.patience = _SLOW + int(np.count_nonzero(exact.coefs)) // 4
                     return exact, True
+                before_wait, reached = reached, self._standing(work, alpha, current)
+                if self.method.epochs is None and self._is_stuck(before_wait, reached):
+                    break
                 patience *= 2
             allowed = min(self.limits.max_iter, patience) - spent
             allowed = min(allowed, review - spent) if self.screens else allowed
@@ -150,7 +153,10 @@ class _Named(ABC):
                     break
         size = int(np.count_nonzero(current.coefs))
         self.is_slow |= spent > _SLOW + size
-        if self.problem.penalty.l1_ratio == 1 and (self.is_slow or (is_done and size > self.rank)):
+        is_doubtful = self.is_slow or (
+            is_done and (size > self.rank or self._has_twins(work, current))
+        )
+        if self.problem.penalty.l1_ratio == 1 and is_doubtful:
             current = self._cross_over(work, alpha, current)
         return current, is_done or self._certify(work, alpha, current).gap[0] <= self.limits.tol
 
@@ -161,6 +167,32 @@ class _Named(ABC):
         scores[work.blocks] = 0
         breach = 1e-3 + self._certify(work, alpha, current).violation[0]
         return bool(scores.max() > alpha * penalty.l1_ratio * (1 + breach))
+
+    def _standing(self, work: _WorkingSet, alpha: float, current: Iterate) -> tuple[float, float]:
+        return work.objective(alpha, current), self._distance(work, alpha, current)
+
+    def _is_stuck(self, before: tuple[float, float], now: tuple[float, float]) -> bool:
+        """Whether doubling the epochs gained nothing, as when an operator's products are coarse."""
+        return now[0] > before[0] * (1 - 1e-3 * self.limits.tol) and now[1] > 0.9 * before[1]
+
+    def _has_twins(self, work: _WorkingSet, current: Iterate) -> bool:
+        """Gradient steps treat equal columns alike, and sweeps leave a crumb on the second."""
+        if not self.problem.twins_are_equivalent:
+            return False
+        prints = np.sort(self.problem.fingerprint[work.variables[current.coefs[0] != 0]])
+        return bool((np.diff(prints) <= 1e-10 * prints[1:]).any())
+
+    def _finish(self, work: _WorkingSet, alpha: float, current: Iterate) -> Iterate:
+        """For a method that crawls: the crossover, or failing that the engine, from where it is."""
+        exact = self._cross_over(work, alpha, current)
+        if exact is not current or self.is_operator or self.method.epochs is not None:
+            return exact
+        alphas, (coefs, intercepts, point) = np.array([alpha]), current
+        found = coefs, intercepts, point.loss, point.pearson, work.local.pull_on_all(point)
+        start = Batch(alphas, work.blocks, work.variables, work.terms, *found)
+        batch = general_solver(self.problem, self.limits).solve(work.blocks, alphas, start)
+        exact = self._settle(work, work.at(batch.coefs, batch.intercepts))
+        return exact if self._certify(work, alpha, exact).gap[0] <= self.limits.tol else current
 
     def _cross_over(self, work: _WorkingSet, alpha: float, current: Iterate) -> Iterate:
         """Solve exactly among the variables that have been found, if that reaches `tol`.
