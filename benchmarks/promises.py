@@ -201,7 +201,6 @@ def rows(setting: Setting, methods: list[str], replicates: int) -> Iterator[list
     for method in methods:
         if setting.family == "gaussian" or method not in FOR_LEAST_SQUARES:
             is_slow = method in ("20 splits", "stability", "horseshoe")
-            is_slow |= method == "debiased" and setting.family != "gaussian"
             count = replicates // 4 if is_slow else replicates
             for measure, rate in simulate(setting, method, count).items():
                 verdict = rate.promise and ("kept" if rate.is_kept else "MISSED")

@@ -37,8 +37,8 @@ def predict(context: Context, solution: Solution, X: Any, offset: Any, kind: str
                 more = f"; and so on in {len(novelties) - 5:,} more" * (len(novelties) > 5)
                 warnings.warn(notice + "; ".join(novelties[:5]) + more, DataWarning, 3)
             eta = solution.predictor(design, None, np.arange(design.shape[0]))
-    if offset is not None:
-        eta += read_offset(offset, eta.shape[2], eta.shape[1])
+    if (offset := read_offset(offset, eta.shape[2], eta.shape[1])) is not None:
+        eta += offset
     return from_link(context, eta, kind)
 
 

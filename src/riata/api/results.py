@@ -1,11 +1,10 @@
 """What the public functions return."""
 
-import operator
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 import numpy as np
 import scipy.sparse as sp
@@ -23,7 +22,7 @@ from riata.display.summaries import (
     summarise_path,
     summarise_validation,
 )
-from riata.display.text import Summary
+from riata.display.text import Summary, count
 from riata.families.base import Measure
 from riata.families.cox import Cox
 from riata.families.registry import FAMILIES
@@ -214,7 +213,11 @@ class Path:
                 raise IndexError("a slice of a path must keep at least one alpha, and their order")
             parts = [self.solution.part(at, at + 1) for at in kept]
             return replace(self, solution=Solution.joined(parts))
-        position = range(len(self))[operator.index(position)]
+        if not isinstance(position, SupportsIndex):
+            raise TypeError(f"a path is indexed by position, as in path[0], not by {position!r}")
+        if not -len(self) <= position < len(self):
+            raise IndexError(f"the path has {count(len(self), 'model')}, and none at {position}")
+        position = int(position) % len(self)
         solution = self.solution if len(self) == 1 else self.solution.part(position, position + 1)
         task = self.survival_task
         if task is None:

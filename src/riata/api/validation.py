@@ -26,6 +26,7 @@ from riata.selection.adaptive import PILOT_FITS
 from riata.selection.cross_validation import CrossValidator, Validated, empty_models
 from riata.selection.folds import Fold, make_folds, sparing_rare_strata
 from riata.selection.rules import RULES
+from riata.tables.unloaded import Unloaded
 
 
 def cross_validate(
@@ -92,7 +93,8 @@ def cross_validate(
         limits = limits._replace(max_features=size)
     cv, groups = fetched(cv), fetched(groups)
     if hasattr(cv, "split") and not isinstance(cv, str):
-        if task.design.memory is not None:  # A splitter needs only X's length.
+        # A splitter needs only X's length.
+        if task.design.memory is not None or isinstance(X, Unloaded):
             X, y = np.empty((task.design.shape[0], 0)), fetched(y)
         cv = cv.split(X, y) if groups is None else cv.split(X, y, groups)
     if groups is not None:

@@ -10,7 +10,10 @@ from riata.display.text import escape, number, printable
 from riata.runtime.arrays import Floats
 
 BLUE, ORANGE, GREEN, GREY = "#0f63a8", "#c2500a", "#0b7d5c", "#808890"
-COLOURS = BLUE, ORANGE, GREEN, "#a8327d", "#6a4fb8", "#8a6d00", "#008a9e", "#c22f3a", "#4f7a12"
+COLOURS = (  # One for each line that a path names.
+    *(BLUE, ORANGE, GREEN, "#a8327d", "#6a4fb8", "#8a6d00"),
+    *("#008a9e", "#c22f3a", "#4f7a12", "#1c2a5e", "#6b3a1e", "#30343a"),
+)
 # For any text that holds a user's words, or "$x$" would be typeset.
 LITERAL: dict = {"parse_math": False, "usetex": False}
 

@@ -1,17 +1,18 @@
 """Stability selection, p-values and posteriors in words."""
 
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from riata.display.effects import output_name
-from riata.display.text import Summary, count, number, printable, table, wrapped
-from riata.inference.convergence import Convergence
-from riata.inference.estimates import Estimates
+from riata.display.text import LONGEST_NAME, Summary, count, number, printable, table, wrapped
 from riata.runtime.arrays import Floats, Ints
 from riata.tables.model import Context
 
-_LONGEST_NAME = 40
+if TYPE_CHECKING:  # They load parts of SciPy that every command would wait for.
+    from riata.inference.convergence import Convergence
+    from riata.inference.estimates import Estimates
+
 _METHODS = {
     "polyhedral": (
         "Polyhedral inference",
@@ -62,7 +63,7 @@ class Tested(Protocol):
     @property
     def context(self) -> Context: ...
     @property
-    def found(self) -> Estimates: ...
+    def found(self) -> "Estimates": ...
     @property
     def adjusted_pvalue(self) -> Floats: ...
     @property
@@ -95,7 +96,7 @@ class Sampled(Protocol):
     @property
     def inclusion(self) -> Floats | None: ...
     @property
-    def convergence(self) -> Convergence: ...
+    def convergence(self) -> "Convergence": ...
     @property
     def thinning(self) -> int: ...
 
@@ -159,7 +160,7 @@ def summarise_inference(result: Tested, top: int | None) -> Summary:
         [
             name_of(context, columns[at], output),
             *map(number, (estimate[output, at], *interval[output, at])),
-            *(f"{it[output, at]:.2g}" for it in (pvalue, adjusted)),
+            *(_pvalue(it[output, at], 1 - result.level) for it in (pvalue, adjusted)),
         ][:width]
         for output, at in zip(outputs[:top], positions[:top], strict=True)
     ]
@@ -173,6 +174,12 @@ def summarise_inference(result: Tested, top: int | None) -> Summary:
     return _paragraphs("\n".join(lines), listing, *map(wrapped, notes))
 
 
+def _pvalue(value: float, limit: float) -> str:
+    """Two digits, or as many as it takes to show on which side of the limit it lies."""
+    spelt = (f"{value:.{digits}g}" for digits in range(2, 18))
+    return next((it for it in spelt if (float(it) <= limit) == (value <= limit)), str(value))
+
+
 def describe_posterior(result: Sampled) -> str:
     chains, draws, p = result.coef.shape
     sampled = f"{count(chains, 'chain')} of {count(draws, 'draw')}"
@@ -180,7 +187,7 @@ def describe_posterior(result: Sampled) -> str:
     return f"{_PRIORS[result.prior]} prior, {count(p, 'feature')}, {sampled}, {verdict}"
 
 
-def describe_convergence(convergence: Convergence) -> str:
+def describe_convergence(convergence: "Convergence") -> str:
     least = min(convergence.bulk.min(), convergence.tail.min())
     return f"largest R-hat {convergence.rhat.max():.3f}, least effective sample size {least:,.0f}"
 
@@ -221,7 +228,7 @@ def summarise_posterior(result: Sampled, top: int | None, level: float) -> Summa
 
 
 def name_of(context: Context, column: int, output: int | None = None) -> str:
-    name = printable(context.name(column), _LONGEST_NAME)
+    name = printable(context.name(column), LONGEST_NAME)
     has_output = output is not None and context.has_outputs
     return f"{name} ({output_name(context, output or 0)})" if has_output else name
 

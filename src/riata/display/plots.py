@@ -27,7 +27,7 @@ from riata.runtime.arrays import Floats
 from riata.solvers.solution import Solution
 from riata.tables.model import Context
 
-_LABELLED = 12
+_LABELLED = len(COLOURS)
 _LONGEST_LABEL = 28
 _RULE_STYLES = {
     "min": ("best score", ORANGE, ":"),
@@ -80,7 +80,7 @@ def plot_path(
     room = 0.06 + 0.011 * max(map(len, labels), default=0)
     for rank, (line, label, level) in enumerate(zip(named, labels, levels, strict=True)):
         is_faint = deciding.any() and not deciding[line]
-        colour, width = (GREY, 0.7) if is_faint else (COLOURS[rank % len(COLOURS)], 1.5)
+        colour, width = (GREY, 0.7) if is_faint else (COLOURS[rank], 1.5)
         ax.plot(alphas, heights[line], color=colour, linewidth=width, marker=marker)
         leader = {"arrowstyle": "-", "color": colour, "linewidth": 0.5, "relpos": (0, 0.5)}
         ax.annotate(
