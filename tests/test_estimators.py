@@ -231,6 +231,16 @@ def test_a_pickle_predicts_alike_and_holds_no_training_data(case):
     assert np.reshape(y, (120, -1))[:, 0].astype(float).tobytes() not in saved
 
 
+def test_edited_coefficients_are_used(case):
+    estimator, _, X, y = case
+    link = getattr(estimator.fit(X, y), "decision_function", estimator.predict)
+    expected = link(X * (np.arange(12) >= 2))
+    estimator.coef_[..., :2] = 0
+    assert_allclose(link(X), expected)
+    estimator.coef_, estimator.intercept_ = np.zeros_like(estimator.coef_), 0
+    assert_allclose(link(X), isinstance(estimator, riata.GLMLasso | riata.GLMLassoCV))
+
+
 def test_select_from_model_keeps_the_non_zero_columns(case):
     estimator, _, X, y = case
     if hasattr(estimator, "rule"):  # On three small folds, a standard error can cover no model.

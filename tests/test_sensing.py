@@ -188,6 +188,24 @@ def test_a_real_recovery_is_saved(tmp_path):
     assert_array_equal(riata.load(tmp_path / "signal.json").coef, fit.coef)
 
 
+@pytest.mark.parametrize("share", [1e-5, 1e-6, 3e-7])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_noise_is_met(form, share, seed):
+    rng = np.random.default_rng(seed)
+    A, signal = np.sign(rng.standard_normal((30, 70))), sparse_signal(rng, 70, 4)
+    noise = share * np.linalg.norm(A @ signal)
+    fit = riata.basis_pursuit(form(A), A @ signal, noise)
+    assert np.linalg.norm(A @ (fit.coef - signal)) <= noise * (1 + 1e-8)
+    assert np.abs(fit.coef).sum() * (1 - 1e-6) <= np.abs(signal).sum()
+
+
+def test_columns_in_very_different_units_leave_the_gap_proven():
+    rng = np.random.default_rng(0)
+    A = rng.standard_normal((30, 70)) * np.logspace(-6, 6, 70)
+    b = A @ sparse_signal(rng, 70, 5)
+    assert riata.basis_pursuit(A, b).gap <= 1e-6
+
+
 def test_noise_that_covers_b_gives_nothing(form):
     for b, noise in (([3, 4], 5), ([0, 0], 0)):
         fit = riata.basis_pursuit(form(np.eye(2, 3)), b, noise)
@@ -247,6 +265,7 @@ def test_stopping_early_warns():
         (np.eye(2), [1e-200, 0], 0, "change its units"),
         (np.eye(2), [1e200, 0], 0, "change its units"),
         (1e-170 * np.eye(2), [1, 2], 0, "A is too small"),
+        (1e100 * np.eye(2), [1e100, 0], 0, "A times b is too large"),
         (np.eye(2), [1, 2], -1, "noise must be"),
         (np.ones((2, 0)), [1, 2], 0, "rows and columns"),
         (np.zeros((2, 2)), [1, 2], 0, "no x has"),

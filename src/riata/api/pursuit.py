@@ -3,7 +3,6 @@
 import os
 import warnings
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,9 +19,9 @@ from riata.display.text import number as shown
 from riata.runtime.arrays import Floats
 from riata.runtime.threads import thread_budget
 from riata.solvers.batch import Limits, Method
-from riata.solvers.lars import between, first_crossing, trace_knots
 from riata.solvers.problem import from_rows
-from riata.solvers.pursuit import InfeasibleError, Recovered, System, allowed_residual, pursue
+from riata.solvers.pursuit import Recovered, System, allowed_residual, pursue
+from riata.solvers.pursuit_path import pursue_by_lars
 from riata.solvers.solution import Solution
 from riata.tables.model import Context
 
@@ -140,6 +139,7 @@ def _checked_precision(matrix: Any, system: System, signal_type: type) -> float:
     require_squarable("A", sums)
     if is_operator(matrix):
         require_adjoint("A", system.forward, system.adjoint, p * system.width)
+    require_squarable("A times b", system.adjoint(system.b))
     return float(np.finfo(np.result_type(sums, 1.0)).eps)
 
 
@@ -152,15 +152,14 @@ def _recover(
         return Recovered(np.zeros(p * system.width), system.b, 0.0)
     suits_lars = system.width == 1 and min(n, p) <= _LARGEST_EXACT
     if suits_lars and n == matrix.shape[0] and not is_operator(matrix):
-        return _by_lars(matrix, system, noise, limits)
+        return _by_lars(matrix, system.b, noise, limits)
     steps = _PATIENCE * min(n, p)
     if not (suits_lars and n * p <= _LARGEST_FORMED and steps < limits.max_iter):
         return pursue(system, noise, limits, epsilon)
     found = pursue(system, noise, limits._replace(max_iter=steps), epsilon)
     if not found.is_unfinished:
         return found
-    formed = matrix_of(system.forward, system.adjoint, n, p)
-    return _by_lars(formed, System(formed.dot, formed.T.dot, system.b, 1), noise, limits)
+    return _by_lars(matrix_of(system.forward, system.adjoint, n, p), system.b, noise, limits)
 
 
 def _reported_gap(found: Recovered, system: System, noise: float, tol: float) -> float:
@@ -203,30 +202,10 @@ def _context(options: Options, b: Floats, n: int, p: int) -> Context:
     )
 
 
-def _by_lars(matrix: Any, system: System, noise: float, limits: Limits) -> Recovered:
-    """Follow the Lasso path until the residual is short enough. Its square is linear in alpha's."""
-    request = read_request(matrix, system.b, {"standardize": False, "fit_intercept": False})
-    knots = trace_knots(from_rows(request.task), np.zeros(1), limits)
-    n, p = matrix.shape
-    loss = noise**2 / (2 * n) * (1 - 1e-12)
-    # Without noise, the last piece is wanted whole: a loss can round to 0 before its end.
-    measure = (lambda part: -part.losses) if noise else (lambda part: -part.alphas)
-    ends = first_crossing(knots, measure, -loss)
-    alpha = float(np.interp(-loss, -ends.losses, ends.alphas**2)) ** 0.5 if noise else 0.0
-    signal = partial(_dense, p)
-    x = signal(between(ends, np.clip(alpha, ends.alphas[-1], ends.alphas[0])))
-    residual = system.b - system.forward(x)
-    length = float(np.linalg.norm(residual))
-    if length > allowed_residual(system.b, noise, limits.tol) * (1 + 1e-9):
-        raise InfeasibleError(length, noise)
-    # On the last piece of an exact fit the residual keeps its direction as it vanishes.
-    duals = residual, system.b - system.forward(signal(ends.part(0, 1)))
-    bound = max(system.lower_bound(noise, dual, system.adjoint(dual)) for dual in duals)
-    return Recovered(x, residual, bound)
-
-
-def _dense(p: int, solution: Solution) -> Floats:
-    return np.bincount(solution.indices, solution.values, p).astype(float)
+def _by_lars(matrix: Any, b: Floats, noise: float, limits: Limits) -> Recovered:
+    request = read_request(matrix, b, {"standardize": False, "fit_intercept": False})
+    system = System(matrix.dot, matrix.T.dot, b, 1)
+    return pursue_by_lars(from_rows(request.task), system, noise, limits)
 
 
 def _read_numbers(name: str, values: Any) -> np.ndarray:

@@ -185,8 +185,9 @@ class OperatorColumns(NamedTuple):
     scale: Floats
 
     def pick(self, which: Ints) -> "OperatorColumns":
-        parts = self.columns[which], self.rows, self.centre[which], self.scale[which]
-        return OperatorColumns(self.design, *parts)
+        return self._replace(
+            columns=self.columns[which], centre=self.centre[which], scale=self.scale[which]
+        )
 
     def combine(self, coefs: Floats) -> Floats:
         combined = np.empty((len(coefs), len(self.rows)))

@@ -31,6 +31,14 @@ class Estimator(Selecting):
         self.coef_, self.intercept_ = model.coef, model.intercept
         self.alpha_, self.gap_, self.relax_ = model.alpha, model.gap, model.relax
 
+    def _model(self) -> Fit:
+        """`fit_` with `coef_` and `intercept_`, which scikit-learn's users edit and assign."""
+        solution, coefs = self.fit_.solution, np.ravel(self.coef_).astype(float, copy=False)
+        indices, intercepts = (coefs != 0).nonzero()[0], solution.intercepts.copy()
+        intercepts[:] = self.intercept_
+        entries = {"counts": np.array([len(indices)]), "indices": indices, "values": coefs[indices]}
+        return replace(self.fit_, solution=solution._replace(intercepts=intercepts, **entries))
+
     def _predict(self, X: Any, offset: Any, kind: str) -> np.ndarray:
         return self._on_new_rows("predict", X, offset, kind)
 

@@ -42,7 +42,7 @@ class GLM(Regressor):
         The default times are those of the training events, `fit_.baseline.times`.
         """
         check_is_fitted(self)
-        return self.fit_.survival(X, times, offset)
+        return self._model().survival(X, times, offset)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """For Cox, Harrell's concordance. Otherwise the share of the deviance that is explained.

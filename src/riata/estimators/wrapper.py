@@ -81,11 +81,14 @@ class Wrapper(BaseEstimator):
         encoding = context.encoding
         self.n_features_in_ = context.n_columns if encoding is None else len(encoding.sources)
 
+    def _model(self) -> Any:
+        return self.fit_
+
     def _on_new_rows(self, method: str, X: Any, *arguments: Any) -> np.ndarray:
-        """That method of `fit_`, with scikit-learn's error for an X of the wrong form."""
+        """That method of the model, with scikit-learn's error for an X of the wrong form."""
         check_is_fitted(self)
         try:
-            return getattr(self.fit_, method)(X, *arguments)
+            return getattr(self._model(), method)(X, *arguments)
         except ValueError:
             if _is_plain(X):
                 validate_data(self, X, reset=False, **_FORM_ONLY)

@@ -62,7 +62,7 @@ def _through_joblib(fit: Callable[[Item], Result], items: Sequence[Item]) -> lis
     import joblib
 
     def run(batch: Sequence[Item]) -> list[Result]:
-        with thread_budget(1), np.errstate(invalid="ignore"):
+        with thread_budget(1), np.errstate(invalid="ignore", over="ignore"):
             return [fit(item) for item in batch]
 
     parallel = joblib.Parallel()

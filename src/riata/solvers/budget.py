@@ -69,8 +69,11 @@ def _solve(problem: Problem, budget: float, limits: Limits) -> Solution:
 def l1_norms(problem: Problem, solution: Solution) -> Floats:
     """sum_j q_j |c_j| at each alpha, with a group's norm for the members of a group."""
     blocks, _, terms, coefs = _standardised(problem, solution)
-    plain = terms._replace(l1=problem.penalty.strength[blocks], l2=np.zeros(len(blocks)))
-    return plain.value(coefs) if len(blocks) else np.zeros(len(coefs))
+    return _l1_part(problem, blocks, terms).value(coefs) if len(blocks) else np.zeros(len(coefs))
+
+
+def _l1_part(problem: Problem, blocks: Ints, terms: Terms) -> Terms:
+    return terms._replace(l1=problem.penalty.strength[blocks], l2=np.zeros(len(blocks)))
 
 
 def _standardised(problem: Problem, solution: Solution) -> tuple[Ints, Ints, Terms, Floats]:
@@ -92,7 +95,7 @@ def _blend(problem: Problem, ends: Solution, budget: float, limits: Limits) -> S
     """The mixture of two solutions that spends the budget, certified at the same mix of alphas."""
     objective, (centre, factor, _) = problem.objective, problem.scaling
     blocks, variables, terms, coefs = _standardised(problem, ends)
-    plain = terms._replace(l1=problem.penalty.strength[blocks], l2=np.zeros(len(blocks)))
+    plain = _l1_part(problem, blocks, terms)
     spent = plain.value(coefs)
     share = 0.0
     for _ in range(4):  # One round is exact unless a group's norm bends the line.
