@@ -1,7 +1,7 @@
 """One Gibbs sampler for three priors, each a mixture of normals: b[j] ~ N(0, sigma^2 tau^2 v[j]).
 
 The local variance v is exponential for the Laplace prior, the square of a half-Cauchy for the
-horseshoe, and 0 or 1 for spike-and-slab. A sweep has three parts.
+horseshoe, and 0 or 1 for spike-and-slab. A sweep has four parts.
 
 1. Given v: tau with b and sigma integrated out, then sigma, then all of b at once. This works in
    the smaller of the columns' and the rows' space, so with p > n its cost is linear in p
@@ -10,6 +10,8 @@ horseshoe, and 0 or 1 for spike-and-slab. A sweep has three parts.
    one step, where given b[j] it could only creep.
 3. For the sparse priors, large coefficients try to change places with other columns, which carries
    the chain between the modes that correlated columns make.
+4. For the horseshoe, tau again, this time with the large coefficients' own scales held. Given v,
+   those pin it down, and it would be the last quantity by far to converge.
 """
 
 from typing import NamedTuple
@@ -25,6 +27,8 @@ PRIORS = "laplace", "horseshoe", "spike_slab"
 _LAPLACE, _HORSESHOE, _SPIKE_SLAB = range(3)
 _SIGMA, _TAU, _STRIDE = range(3)
 _LEAST_ATTENTION = 0.1
+_RESCALINGS = 5
+_MORE_ROUNDS = 2  # Of parts 2 and 4, on tall data, where they cost little beside part 1.
 
 
 class Prior(NamedTuple):
@@ -78,6 +82,11 @@ def run(
                 subtract(residual, state.coefs[j], data.lines[j])
             _update_sparse(data.lines, squares, prior, state, size, residual, rng)
             _exchange(data.lines, squares, state, residual, cumulative, rng)
+            if prior.kind == _HORSESHOE and prior.cauchy + prior.shape > 0:
+                _rescale(data.lines, squares, prior, state, residual, rng)
+                for _ in range(_MORE_ROUNDS if len(data.gram) else 0):
+                    _update_sparse(data.lines, squares, prior, state, size, residual, rng)
+                    _rescale(data.lines, squares, prior, state, residual, rng)
         draw = draws[sweep * len(draws) // sweeps]
         for j in range(p):
             draw[j] = state.coefs[j]
@@ -185,9 +194,15 @@ def _log_density(prior: Prior, freedom: float, tau: float, lower: Floats, square
     density = -squares / (2 * prior.sigma**2) if prior.sigma else -freedom / 2 * np.log(squares)
     for i in range(len(lower)):
         density -= np.log(lower[i, i])
+    return density + _log_prior(prior, tau)
+
+
+@tight_step
+def _log_prior(prior: Prior, tau: float) -> float:
+    """Of log tau."""
     if prior.cauchy:
-        return density - np.log(prior.cauchy / tau + tau / prior.cauchy)
-    return density - 2 * prior.shape * np.log(tau) - prior.rate / (tau * tau)
+        return -np.log(prior.cauchy / tau + tau / prior.cauchy)
+    return -2 * prior.shape * np.log(tau) - prior.rate / (tau * tau)
 
 
 @step
@@ -329,6 +344,46 @@ def _exchange(
             variances[j], variances[k] = variances[k], variances[j]
             place[j], place[k] = place[k], place[j]
             holder[place[j]], holder[place[k]] = j, k
+
+
+@step
+def _rescale(
+    lines: Floats,
+    squares: Floats,
+    prior: Prior,
+    state: State,
+    residual: Floats,
+    rng: np.random.Generator,
+) -> None:
+    """Metropolis steps that multiply tau and the small b by c, and the large columns' v by 1 / c^2.
+
+    A column is drawn as large with the odds u = |line|^2 tau^2 v, and that draw joins the state.
+    """
+    coefs, variances = state.coefs, state.variances
+    sigma, tau = state.scalars[_SIGMA], state.scalars[_TAU]
+    odds, is_large = np.empty(len(lines)), np.empty(len(lines), np.intp)
+    fitted, stiffness = np.zeros(len(residual)), 1.0  # The small columns' part of the fit.
+    for j in range(len(lines)):
+        odds[j] = squares[j] * tau * tau * variances[j]
+        is_large[j] = rng.random() * (1 + odds[j]) < odds[j]
+        stiffness += 2 * is_large[j]
+        subtract(fitted, 0.0 if is_large[j] else -coefs[j], lines[j])
+    pull, square = dot(fitted, residual) / sigma**2, dot(fitted, fitted) / sigma**2
+    factor, density = 1.0, 0.0
+    for attempt in range(_RESCALINGS + 1):
+        c = factor * np.exp(2 * rng.standard_normal() / np.sqrt(stiffness)) if attempt else 1.0
+        found = _log_prior(prior, c * tau) + (c - 1) * (pull - (c - 1) * square / 2)
+        for j in range(len(lines)):
+            found -= np.log(c + variances[j] / c if is_large[j] else 1 + c * c * odds[j])
+        if attempt == 0 or np.log(rng.random()) < found - density:
+            factor, density = c, found
+    for j in range(len(lines)):
+        if is_large[j]:
+            variances[j] /= factor * factor
+        else:
+            coefs[j] *= factor
+    subtract(residual, factor - 1, fitted)
+    state.scalars[_TAU] = factor * tau
 
 
 @tight_step
