@@ -210,6 +210,19 @@ def test_alpha_zero_on_polynomial_columns(storage):
     assert_allclose(riata.fit(storage(X), 1 + X.sum(axis=1), 0).coef, 1, rtol=1e-5)
 
 
+def test_without_a_penalty_high_powers_fit_as_well_as_an_orthogonal_basis(family):
+    x = np.linspace(1, 5, 200)
+    powers, basis = (
+        x[:, None] ** np.arange(1, 12),
+        np.polynomial.legendre.legvander(x / 2 - 1.5, 11),
+    )
+    y = respond(np.random.default_rng(0), np.sin(x)[:, None], family)
+    best = riata.fit(basis[:, 1:], y, 0, family=family).deviance_ratio
+    assert riata.fit(powers, y, 0, family=family).deviance_ratio == pytest.approx(best, abs=1e-7)
+    if family == "gaussian":
+        assert riata.fit(powers, y, budget=1e15).deviance_ratio == pytest.approx(best, abs=1e-7)
+
+
 def test_alpha_zero_is_maximum_likelihood(family, storage):
     X, y = simulate(150, 6, family)
     assert_optimal(riata.fit_path(storage(X), y, [0.1, 0], family=family), X, y, family=family)

@@ -12,7 +12,7 @@ from riata.solvers.batch import Batch, Limits
 from riata.solvers.grid import top_alpha
 from riata.solvers.lars import between, first_crossing, trace_knots, why_not_linear
 from riata.solvers.path import trace
-from riata.solvers.problem import Problem
+from riata.solvers.problem import Problem, from_rows
 from riata.solvers.solution import Solution
 from riata.solvers.unpenalised import MOST_UNPENALISED, Iterate, SeparationError, settle
 from riata.solvers.verdict import check_batch
@@ -41,7 +41,15 @@ def _solve(problem: Problem, budget: float, limits: Limits) -> Solution:
     is_linear = limits.method.name == "auto" and is_stored_densely and not why_not_linear(problem)
     if is_linear or limits.method.name == "lars":
         ends = first_crossing(trace_knots(problem, np.zeros(1), limits), norms, budget)
-        return between(ends, float(np.interp(budget, norms(ends), ends.alphas)))
+        if len(ends.alphas) > 1 or norms(ends)[0] >= budget:
+            return between(ends, float(np.interp(budget, norms(ends), ends.alphas)))
+        # Among nearly dependent columns, LARS can end short of least squares.
+        ends = first_crossing([ends, *_unconstrained(problem, limits)], norms, budget)
+        if len(ends.alphas) == 1:
+            return ends
+        # Between the two, all that is known is that no model does better than least squares.
+        gap = np.ptp(ends.losses) / max(ends.losses[0], 1e-8 * problem.objective.null_loss)
+        return _blend(problem, ends, budget, limits)._replace(gaps=np.array([gap]))
 
     precise = limits._replace(tol=limits.tol / 10)
     alphas = top_alpha(problem, limits) * np.logspace(0, -_DECADES, _DECADES * _STEPS_A_DECADE + 1)
@@ -124,6 +132,6 @@ def _unconstrained(problem: Problem, limits: Limits) -> list[Solution]:
         return []
     exact = limits._replace(method=replace(limits.method, name="auto"))
     try:
-        return list(trace(problem, np.zeros(1), exact))
+        return list(trace(from_rows(problem.task), np.zeros(1), exact))
     except SeparationError:
         return []

@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from riata.designs.dense import DenseDesign
+from riata.designs.standardized import Scaling, Standardized
 from riata.families.base import Evaluation
 from riata.penalties.penalty import Terms
-from riata.runtime.arrays import Bools, Floats, Ints
+from riata.runtime.arrays import EPSILON, Bools, Floats, Ints
 from riata.runtime.threads import checkpoint
 from riata.solvers.active_set import least_within
-from riata.solvers.objectives import Objective, Point, Restriction, RowsRestriction
+from riata.solvers.objectives import Objective, Point, Restriction, RowsObjective, RowsRestriction
 
 MOST_UNPENALISED = 5000
 _MOST_STEPS = 200
+_LARGE = 100  # An effect of this many units is most likely cancelled by another.
 
 
 class SeparationError(ValueError):
@@ -75,6 +78,22 @@ def settle(
     if not len(free):
         assert isinstance(local, RowsRestriction)
         return _settle_intercepts(local, terms, current)
+    current = _newton(objective, local, terms, free, current, allow_separation)
+    unit = objective.magnitude if objective.is_quadratic else 1.0
+    is_cancelling = (np.abs(current.coefs[:, free]) * terms.norm[free]).max() > _LARGE * unit
+    if is_cancelling and isinstance(local, RowsRestriction) and not terms.is_bounded:
+        return _polish(local, free, current, allow_separation)
+    return current
+
+
+def _newton(
+    objective: Objective,
+    local: Restriction,
+    terms: Terms,
+    free: Ints,
+    current: Iterate,
+    allow_separation: bool,
+) -> Iterate:
     flat_steps, hessian = 0, None
     lower, upper, norm = terms.lower[free], terms.upper[free], terms.norm[free]
     previous = np.inf
@@ -112,23 +131,39 @@ def settle(
             flat_steps = flat_steps + 1 if is_flat.any() else 0
             if flat_steps == 4:
                 raise SeparationError
-    if objective.is_quadratic and isinstance(local, RowsRestriction) and not terms.is_bounded:
-        return _polish(local, terms, free, current)
     return current
 
 
-def _polish(local: RowsRestriction, terms: Terms, free: Ints, current: Iterate) -> Iterate:
-    """A Gram matrix squares the condition number. Where that has told, go on by the SVD."""
-    objective, coefs = local.objective, current.coefs.copy()
-    if not objective.cancels(coefs, terms.norm).any():
-        return current
-    roots = np.sqrt(objective.family.weights)
-    for output in range(objective.outputs):
-        own = free[local.output[free] == output]
-        columns = local.columns.pick(local.slot[own]).dense() * roots / terms.norm[own, None]
-        step = np.linalg.lstsq(columns.T, (current.point.evidence[:, output] / roots).T)[0]
-        coefs[:, own] += step.T / terms.norm[own]
-    return Iterate.at(local, coefs, current.intercepts)
+def _polish(
+    local: RowsRestriction, free: Ints, current: Iterate, allow_separation: bool
+) -> Iterate:
+    """A Hessian squares the condition number. So go on with an orthonormal basis of the columns."""
+    family, slots = local.objective.family, np.unique(local.slot[free])
+    columns, roots = local.columns.pick(slots).dense(), np.sqrt(family.weights)
+    norms = np.linalg.norm(columns * roots, axis=1)
+    mixes, sizes, basis = np.linalg.svd(columns * roots / norms[:, None], full_matrices=False)
+    rank = np.count_nonzero(sizes > EPSILON * max(columns.shape) * sizes[0])
+    to_columns = (mixes[:, :rank] / sizes[:rank]).T / norms
+    as_given = Scaling(np.zeros(rank), np.ones(rank), np.ones(rank))
+    view = Standardized(DenseDesign((basis[:rank] / roots).T), np.arange(len(roots)), as_given)
+
+    every = np.arange(family.outputs * rank)
+    ones = np.ones(len(every))
+    terms = Terms(
+        np.arange(len(every) + 1), 0 * ones, 0 * ones, -np.inf * ones, np.inf * ones, ones
+    )
+    coefs, intercepts = current.coefs.copy(), current.intercepts.copy()
+    place = local.output[free], slots.searchsorted(local.slot[free])
+    assert current.point.eta is not None
+    for lane, eta in enumerate(current.point.eta):
+        empty = local.objective.has_intercept, local.objective.null_loss
+        objective = RowsObjective(view, family, eta, *empty)
+        turned = objective.restrict(every)
+        start = Iterate.at(turned, 0 * ones[None], np.zeros((1, family.outputs)))
+        step = _newton(objective, turned, terms, every, start, allow_separation)
+        coefs[lane, free] += (step.coefs.reshape(-1, rank) @ to_columns)[place]
+        intercepts[lane] += step.intercepts[0]
+    return Iterate.at(local, coefs, intercepts)
 
 
 def _settle_intercepts(local: RowsRestriction, terms: Terms, current: Iterate) -> Iterate:
