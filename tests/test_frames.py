@@ -91,7 +91,7 @@ def by_hand(frame, y, alphas, weights=None, **options):
 @pytest.fixture(params=["dense", "sparse"])
 def working_set(request, monkeypatch):
     """Both forms in which a table hands its columns to the solvers."""
-    monkeypatch.setattr(table, "_is_sparse", lambda *shape: request.param == "sparse")
+    monkeypatch.setattr(table, "is_mostly_zero", lambda *shape: request.param == "sparse")
 
 
 @pytest.mark.usefixtures("working_set")

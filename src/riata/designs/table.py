@@ -45,7 +45,7 @@ class TableDesign(Design):
         self.is_number[layout.numbers] = True
         self.fixed_scale = np.where(self.is_number, np.nan, INDICATOR_SCALE)
         self.stored = numbers.shape[1] + codes.shape[1]
-        self.is_sparse = _is_sparse(n, p, self.stored)
+        self.is_sparse = is_mostly_zero(n, p, self.stored)
         self.has_cheap_scatter = p <= min(n, _WIDEST_SCATTER) and 2 * len(fill) < p
 
     def trained_on(self, weights: Floats | None) -> Self:
@@ -176,7 +176,7 @@ class TableDesign(Design):
         return of_fold
 
 
-def _is_sparse(n: int, p: int, stored: int) -> bool:
+def is_mostly_zero(n: int, p: int, stored: int) -> bool:
     """Whether indicators are handed to the solvers as lists of rows, or written out in full."""
     return p > 3 * stored and n * p > _MOST_DENSE_ENTRIES
 

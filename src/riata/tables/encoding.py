@@ -1,6 +1,6 @@
 """From a table's columns to a design: learning an encoding, and applying it to new rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from riata.designs.base import Design
 from riata.designs.dense import DenseDesign
 from riata.designs.table import Layout, TableDesign, by_rows, known_means
 from riata.runtime.arrays import Floats, Ints
-from riata.tables.levels import Levels, match
+from riata.tables.levels import Levels, Tally, match
 from riata.tables.model import Encoding, Source
 from riata.tables.names import list_names
 
@@ -31,7 +31,7 @@ class Contents(NamedTuple):
 def learn(contents: Contents, weights: Floats, impute: bool) -> tuple[Design, Encoding]:
     """Only rows with weight count, so that a weight of 0 is the same as no row."""
     names, numbers, categories = contents
-    n_rows = np.count_nonzero(weights)
+    n_rows = int(np.count_nonzero(weights))
     rows = slice(None) if n_rows == len(weights) else np.flatnonzero(weights)
     # Plain numbers are checked by the fit's own first pass.
     with_gaps = find_gaps(contents, impute) if categories or impute else []
@@ -45,20 +45,32 @@ def learn(contents: Contents, weights: Floats, impute: bool) -> tuple[Design, En
     elif impute:
         means = known_means(contents.numbers, weights).tolist()
 
-    sources, counts, of_numbers = [], [], zip(means, gaps.tolist(), strict=True)
+    tallies = {at: levels.tally(rows) for at, levels in categories.items()}
+    encoding = encoding_of(names, tallies, means, gaps, n_rows)
+    return DenseDesign(numbers) if is_plain else _table(contents, encoding)[0], encoding
+
+
+def encoding_of(
+    names: Sequence[str] | range,
+    tallies: dict[int, Tally],
+    means: Sequence[float | None],
+    gaps: Ints,
+    n_rows: int,
+) -> Encoding:
+    """From each category's tally, by position, and from each number's mean and count of gaps."""
+    sources, rows, of_numbers = [], [], zip(means, gaps.tolist(), strict=True)
     for at, name in enumerate(names):
-        if at in categories:
-            source, by_level = _category(str(name), categories[at], rows)
-            counts += by_level
+        name = name if isinstance(name, str) else f"x{name}"
+        if at in tallies:
+            seen = list(tallies[at])
+            reference = seen.pop(0) if len(seen) == 2 else None
+            sources.append(Source(name, tuple(seen), reference))
+            rows += [tallies[at][word] for word in seen]
         else:
             mean, absent = next(of_numbers)
-            name = name if isinstance(name, str) else f"x{name}"
-            source = Source(name, fill=mean, has_gaps=absent > 0)
-            counts.append(n_rows - absent)
-        sources.append(source)
-    by_name = not isinstance(names, range)
-    encoding = Encoding(tuple(sources), np.append(counts, gaps[gaps > 0]), by_name)
-    return DenseDesign(numbers) if is_plain else _table(contents, encoding)[0], encoding
+            sources.append(Source(name, fill=mean, has_gaps=absent > 0))
+            rows.append(n_rows - absent)
+    return Encoding(tuple(sources), np.append(rows, gaps[gaps > 0]), not isinstance(names, range))
 
 
 def apply(contents: Contents, encoding: Encoding, impute: bool) -> tuple[Design, list[str]]:
@@ -99,15 +111,6 @@ def find_gaps(contents: Contents, impute: bool) -> list[int]:
     )
 
 
-def _category(name: str, levels: Levels, rows: Ints | slice) -> tuple[Source, list[int]]:
-    counts = levels.counts(rows)
-    seen = np.flatnonzero(counts)
-    reference = None
-    if len(seen) == 2:
-        reference, seen = levels.words[seen[0]], seen[1:]
-    return Source(name, tuple(levels.words[at] for at in seen), reference), counts[seen].tolist()
-
-
 def _table(contents: Contents, encoding: Encoding) -> tuple[TableDesign, list[str]]:
     sources, origins, numbers = encoding.sources, encoding.origins, contents.numbers
     p = len(origins)
@@ -121,9 +124,11 @@ def _table(contents: Contents, encoding: Encoding) -> tuple[TableDesign, list[st
 
     lookups, notices = [], []
     for k, (at, levels) in enumerate(contents.categories.items()):
-        found, notice = _find(levels, sources[at])
-        lookups.append(np.where(found < 0, p + k, starts[at] + found).astype(codes.dtype))
-        notices += notice
+        source, found = sources[at], _positions(levels.words, sources[at])
+        if levels.counts()[found < 0].any():
+            notices += new_levels(source, levels.tally())
+        has_indicator = (found >= 0) & (found < len(source.levels or ()))
+        lookups.append(np.where(has_indicator, starts[at] + found, p + k).astype(codes.dtype))
     with_gaps = np.flatnonzero(has_gaps[is_number])
     choices = np.arange(first_gap, p), np.arange(p + first_gap_code, p + width)
     for top in range(0, len(codes), _BAND):
@@ -143,14 +148,17 @@ def _table(contents: Contents, encoding: Encoding) -> tuple[TableDesign, list[st
     return TableDesign(numbers, codes, layout, fill), notices
 
 
-def _find(levels: Levels, source: Source) -> tuple[Ints, list[str]]:
-    """The indicator of each word, or -1 if it has none, and a notice of the words that are new."""
-    assert source.levels is not None
+def new_levels(source: Source, tally: Tally) -> list[str]:
+    """A clause on the words that the model has not seen, if there are any."""
+    new = [word for word, at in zip(tally, _positions(tally, source), strict=True) if at < 0]
+    if not (new and source.knows_levels):
+        return []
+    shown = list_names(["(missing)" if word is None else word for word in new])
+    rows = f"{sum(tally[word] for word in new):,} of {sum(tally.values()):,} rows"
+    return [f"{source.name!r} has {shown} in {rows}"]
+
+
+def _positions(words: Iterable[str | None], source: Source) -> Ints:
+    """Among the source's levels and then its reference, or else -1."""
     reference = () if source.reference is None else (source.reference,)
-    found = match(levels.words, source.levels + reference)
-    notice = []
-    if source.knows_levels and (counts := levels.counts() * (found < 0)).any():
-        new = [levels.words[at] for at in np.flatnonzero(counts)]
-        shown = list_names(["(missing)" if word is None else word for word in new])
-        notice = [f"{source.name!r} has {shown} in {counts.sum():,} of {len(levels.codes):,} rows"]
-    return np.where(found < len(source.levels), found, -1), notice
+    return match(words, (*(source.levels or ()), *reference))

@@ -16,6 +16,8 @@ FEW_LEVELS = 10  # So few do no harm as categories, whatever they are.
 MONTH_NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
 
+Tally = dict[str | None, int]  # the rows of each word that occurs, in the words' order
+
 
 class Levels(NamedTuple):
     words: list[str | None]  # distinct and in order, ending with None for the missing level
@@ -32,6 +34,10 @@ class Levels(NamedTuple):
 
     def counts(self, rows: Ints | slice = slice(None)) -> Ints:
         return np.bincount(self.codes[rows], minlength=len(self.words))
+
+    def tally(self, rows: Ints | slice = slice(None)) -> Tally:
+        counted = zip(self.words, self.counts(rows).tolist(), strict=True)
+        return {word: count for word, count in counted if count}
 
 
 def is_missing(value: Any) -> bool:

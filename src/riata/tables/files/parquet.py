@@ -1,5 +1,7 @@
 """Parquet. Its columns are typed already, except that text may hold numbers or dates."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
 import numpy as np
@@ -8,17 +10,25 @@ import polars as pl
 from riata.tables.files.columns import assemble, number_column
 from riata.tables.files.table import Request, Table
 
+PANDAS_INDEX = "__index_level_"  # how the columns of an index without a name begin
+
+
+@contextmanager
+def parquet_errors(lead: str = "") -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise ValueError(f"{lead}It is not valid Parquet ({error}).") from error
+
 
 def read_parquet(file: IO[bytes], request: Request) -> Table:
-    try:
+    with parquet_errors():
         stored = list(pl.read_parquet_schema(file))
         names = request.distinct(stored)
         request = request.spelled_as(names)
-        keep = [j for j in request.kept(names) if not names[j].startswith("__index_level_")]
+        keep = [j for j in request.kept(names) if not names[j].startswith(PANDAS_INDEX)]
         file.seek(0)
         frame = pl.read_parquet(file, columns=keep or [0])
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise ValueError(f"It is not valid Parquet ({error}).") from error
 
     as_text, as_numbers = set(request.text_columns), set(request.number_columns)
     columns = {

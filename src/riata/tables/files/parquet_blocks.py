@@ -1,8 +1,7 @@
 """Parquet files read a block of rows at a time."""
 
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from copy import copy
 from typing import Self
 
@@ -11,6 +10,7 @@ import polars as pl
 
 from riata.designs import blocks
 from riata.designs.blocks import LocalBlocks, Place
+from riata.tables.files.parquet import PANDAS_INDEX, parquet_errors
 
 # A read holds a whole row group, and already runs on all of Polars' threads.
 _few_at_a_time = threading.Semaphore(2)
@@ -22,14 +22,14 @@ class ParquetBlocks(LocalBlocks):
     def __init__(self, files: Sequence[str]) -> None:
         self.files, self.lengths = files, []
         for file in files:
-            with _reading(file):
+            with parquet_errors(f"Cannot read {file}: "):
                 schema = _scan(file).collect_schema()
                 self.lengths.append(_scan(file).select(pl.len()).collect().item())
             if file == files[0]:
                 self.schema = schema
             elif dict(schema) != dict(self.schema):
                 raise ValueError(f"{file} and {files[0]} differ in their columns' names or types.")
-        self._cut([name for name in self.schema if not name.startswith("__index_level_")])
+        self._cut([name for name in self.schema if not name.startswith(PANDAS_INDEX)])
 
     def with_columns(self, names: list[str]) -> Self | None:
         if not self.schema.keys() >= set(names):
@@ -40,7 +40,7 @@ class ParquetBlocks(LocalBlocks):
 
     def read(self, place: Place) -> pl.DataFrame:
         file, top, length = self.pieces[place[0]]
-        with _reading(file), _few_at_a_time:
+        with parquet_errors(f"Cannot read {file}: "), _few_at_a_time:
             columns = pl.selectors.by_name(self.names)
             block = _scan(file).slice(top, length).select(columns).collect()
         if len(block) != length:
@@ -60,11 +60,3 @@ class ParquetBlocks(LocalBlocks):
 
 def _scan(file: str) -> pl.LazyFrame:
     return pl.scan_parquet(file, glob=False, hive_partitioning=False)
-
-
-@contextmanager
-def _reading(file: str) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise ValueError(f"Cannot read {file}: It is not valid Parquet ({error}).") from error
