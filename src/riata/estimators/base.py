@@ -72,8 +72,9 @@ class ChosenAlpha(Estimator):
         unset = [name for name in ("cv", "alphas") if getattr(self, name) is None]
         defaults = {name: getattr(ChosenAlpha, name) for name in unset}
         result = self._run(cross_validate, X, y, **per_row, **defaults)
-        # A Cox path holds the training data, which must not travel in a pickle.
-        self.cv_ = replace(result, path=replace(result.path, survival_task=None))
+        # A Cox path, and predictions that are not yet made, would keep the training data.
+        path = replace(result.path, survival_task=None)
+        self.cv_ = replace(result, path=path, link=result.held_out_link)
         self.alphas_, self.l1_ratio_ = result.alphas, result.l1_ratio
         self._keep(result.best)
         return self
