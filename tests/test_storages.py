@@ -11,6 +11,7 @@ import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
@@ -162,6 +163,23 @@ def test_dask_frames_and_new_categories():
     cv, _ = assert_same_validation(X, table, frame["y"], missing="impute")
     with pytest.warns(riata.DataWarning, match="'town' has 'z' in 240 of 240 rows"):
         cv.best.predict(X.assign(town="z"))
+
+
+@pytest.mark.parametrize("method", ["disk", "tasks", "p2p"])
+@pytest.mark.parametrize("join", [None, {"broadcast": False}, {"broadcast": True}])
+def test_shuffled_rows_are_refused_until_their_order_is_fixed(method, join):
+    X, y = simulate(40, 2)
+    rows = pd.DataFrame({"x": X[:, 0], "y": y, "key": np.arange(40) % 7})
+    table, keys = dd.from_pandas(rows, 4), dd.from_pandas(rows[["key"]][:7], 2)
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        table = table.shuffle("key") if join is None else table.merge(keys, on="key", **join)
+        for given in (table[["x"]], y), (table[["x"]].to_dask_array(), y), (X, table["y"]):
+            with pytest.raises(ValueError, match=r"table\.persist\(\)"):
+                riata.fit(*given, 0.1)
+        if method != "p2p":  # That one needs a cluster.
+            table = table.persist()
+            found = riata.fit(table[["x"]], table["y"], 0.1)
+            assert_allclose(found.coef, riata.fit(X[:, :1], y, 0.1).coef)
 
 
 def counted(X, reads):

@@ -29,6 +29,9 @@ def fetched(value: Any) -> Any:
     if value is None or type(value) is np.ndarray:
         return value
     if is_dask(value):
+        from riata.designs.cluster import require_fixed_order
+
+        require_fixed_order(value)
         return value.compute()
     if is_on_device(value):
         from riata.designs.device import to_host

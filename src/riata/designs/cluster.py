@@ -1,5 +1,6 @@
 """The chunks of a Dask array or data frame. Jobs go to them, and only their totals come back."""
 
+import re
 import sys
 import threading
 from collections import defaultdict
@@ -18,6 +19,19 @@ _FAN_IN = 4
 # would advise scattering them, but scattered data dies with its worker.
 _QUIET = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
 _one_pass_at_a_time = threading.Lock()
+# The inner tasks of each kind of shuffle and join. None is left in data that has been persisted.
+_SHUFFLING = re.compile(r"zpartd|split-\w+shuffle|(shuffle|hash-join)-transfer|inter-broadcastjoin")
+
+
+def require_fixed_order(collection: Any) -> None:
+    """A shuffle orders its rows by which task ends first, and by which columns are asked for."""
+    names = {key[0] if isinstance(key, tuple) else key for key in collection.__dask_graph__()}
+    if any(_SHUFFLING.match(str(name)) for name in names):
+        raise ValueError(
+            "this Dask data comes from a merge, sort or shuffle, whose rows may be in another "
+            "order each time they are computed, so X and y would not line up. Fix the order before "
+            "you take X and y from the table: table = table.persist(), or write it to Parquet."
+        )
 
 
 class _DaskBlocks(Blocks):
@@ -71,6 +85,7 @@ def _edges(sizes: Any) -> Ints:
 
 class ArrayChunks(_DaskBlocks):
     def __init__(self, array: Any) -> None:
+        require_fixed_order(array)
         self.array = array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
         self.chunks = self.array.to_delayed()
         self.row_edges, self.column_edges = map(_edges, self.array.chunks)
@@ -85,6 +100,7 @@ class ArrayChunks(_DaskBlocks):
 
 class FramePartitions(_DaskBlocks):
     def __init__(self, frame: Any) -> None:
+        require_fixed_order(frame)
         # Optimising may fuse partitions, so they are counted as they will be read.
         partitions = frame.to_delayed()
         self.chunks = np.fromiter(partitions, object, len(partitions))[:, None]
