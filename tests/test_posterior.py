@@ -61,7 +61,8 @@ def test_diabetes_matches_monomvn_and_horseshoe(name, arguments):
 
 
 @pytest.mark.parametrize(("n", "inclusion"), [(40, None), (40, 0.3), (7, 0.6)])
-def test_spike_and_slab_matches_enumeration_of_all_models(n, inclusion):
+def test_spike_and_slab_matches_enumeration_of_all_models(n, inclusion, monkeypatch):
+    monkeypatch.setattr("riata.inference.regression._NEIGHBOURS", 4)  # So that some are one-sided.
     X, y = planted(n, 10)
     X[:, 2] = 0.3 * X[:, 2] - X[:, 1]
     models = np.array(list(product([0.0, 1.0], repeat=10)))
@@ -171,6 +172,10 @@ def test_sampling_goes_on_until_the_draws_are_good_or_says_that_they_are_not():
     kept = short.coef[:, found.thinning - 1 :: found.thinning]
     assert found.thinning > 1
     assert_array_equal(found.coef[:, : kept.shape[1]], kept)
+
+
+def test_the_horseshoes_scale_keeps_up_with_its_coefficients():
+    assert riata.sample_posterior(*planted(100, 20), max_thinning=1).convergence.bulk[-1] > 800
 
 
 def test_convergence_measures_on_chains_whose_behaviour_is_known():

@@ -81,7 +81,7 @@ def run(
             for j in range(p):
                 subtract(residual, state.coefs[j], data.lines[j])
             _update_sparse(data.lines, squares, prior, state, size, residual, rng)
-            _exchange(data.lines, squares, state, residual, cumulative, rng)
+            _exchange(data, squares, state, residual, cumulative, rng)
             if prior.kind == _HORSESHOE and prior.cauchy + prior.shape > 0:
                 _rescale(data.lines, squares, prior, state, residual, rng)
                 for _ in range(_MORE_ROUNDS if len(data.gram) else 0):
@@ -307,7 +307,7 @@ def _update_collapsed(
 
 @step
 def _exchange(
-    lines: Floats,
+    data: Regression,
     squares: Floats,
     state: State,
     residual: Floats,
@@ -317,20 +317,23 @@ def _exchange(
     """Metropolis steps that swap two columns' (v, b), turning both signs if they correlate
     negatively. The prior does not change, so the likelihood decides.
 
-    The first is chosen by the size of its b, a chance that travels with b, and the second evenly.
+    The first is chosen by the size of its b, a chance that travels with b, and the second evenly:
+    in turn from all columns, and from those that are the first's neighbours and have it as theirs.
     """
-    coefs, variances, p = state.coefs, state.variances, len(lines)
+    coefs, variances, lines, neighbours = state.coefs, state.variances, data.lines, data.neighbours
+    p, count = neighbours.shape
     holder, place, total = np.empty(p, np.intp), np.empty(p, np.intp), 0.0
     for j in range(p):
         total += abs(coefs[j])
         holder[j], place[j], cumulative[j] = j, j, total
-    for _ in range(p if total else 0):
+    for attempt in range(min(p, 256 + p // 4) if total else 0):
         mark, first, span = rng.random() * total, 0, p
         while span > 1:
             half = span // 2
             first += half * (cumulative[first + half - 1] <= mark)
             span -= half
-        j, k = holder[first], int(rng.random() * p)
+        j = holder[first]
+        k = neighbours[j, int(rng.random() * count)] if attempt % 2 else int(rng.random() * p)
         shared = dot(lines[j], lines[k])
         sign = 1.0 if shared >= 0 else -1.0
         to_j, to_k = sign * coefs[k] - coefs[j], sign * coefs[j] - coefs[k]
@@ -338,6 +341,8 @@ def _exchange(
         gain += to_k * (dot(lines[k], residual) - to_k * squares[k] / 2)
         gain /= state.scalars[_SIGMA] ** 2
         if gain > -40 and j != k and rng.random() < np.exp(gain):
+            if attempt % 2 and j not in neighbours[k]:
+                continue
             subtract(residual, to_j, lines[j])
             subtract(residual, to_k, lines[k])
             coefs[j], coefs[k] = sign * coefs[k], sign * coefs[j]

@@ -8,11 +8,13 @@ from riata.designs.standardized import Standardized
 from riata.inference.estimates import Inverse, reciprocal
 from riata.inference.pilot import usable_columns
 from riata.runtime.arrays import EPSILON, Floats, Ints
+from riata.runtime.threads import parallel_map
 from riata.solvers.problem import Problem
 
 # This share of the response's sum of squares always counts as noise, so that a perfect fit has a
 # posterior, and one that floating point can reach.
 _LEAST_NOISE = 1e-10
+_NEIGHBOURS = 24
 
 
 class Regression(NamedTuple):
@@ -23,6 +25,7 @@ class Regression(NamedTuple):
     target: Floats
     leftover: float
     freedom: float  # the rows, less the intercept and the unpenalised columns
+    neighbours: Ints  # (columns, a few) those that correlate most with each, itself included
 
 
 class Reduction(NamedTuple):
@@ -75,10 +78,21 @@ def reduce(problem: Problem, count: float) -> Reduction:
         lines -= shift @ free
     gram = lines @ lines.T if len(lines) <= lines.shape[1] else np.empty((0, 0))
     noise = leftover + _LEAST_NOISE * squares
-    regression = Regression(lines, gram, target - least @ free, float(noise), float(freedom))
+    rest = target - least @ free, float(noise), float(freedom), _neighbours(lines)
+    regression = Regression(lines, gram, *rest)
     back = (it * factor[is_free] for it in (least, shift, np.linalg.cholesky(inverse.matrix).T))
     unit = factor[~is_free] / strength[~is_free]
     return Reduction(regression, count, usable[~is_free], unit, usable[is_free], *back)
+
+
+def _neighbours(lines: Floats) -> Ints:
+    unit = lines * reciprocal(np.linalg.norm(lines, axis=1))[:, None]
+    p, count = len(lines), min(_NEIGHBOURS, len(lines))
+
+    def of_block(block: Floats) -> Ints:
+        return np.sort(np.abs(block @ unit.T).argpartition(p - count)[:, p - count :])
+
+    return np.concatenate(parallel_map(of_block, np.array_split(unit, -(-p // 64))))
 
 
 def _principal_axes(lines: Floats, target: Floats) -> tuple[Floats, Floats, float]:
