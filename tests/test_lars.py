@@ -283,3 +283,12 @@ def test_criteria_for_a_likelihood_and_for_bounds():
 def test_criteria_without_noise_choose_the_true_model():
     X = np.random.default_rng(0).standard_normal((50, 10))
     assert riata.lars_path(X, X[:, 2] - X[:, 7]).choose().best.support.tolist() == [2, 7]
+
+
+def test_the_path_of_a_polynomial_ends_in_least_squares():
+    t = np.linspace(1, 5, 200)
+    X = t[:, None] ** np.arange(1, 10)
+    y = np.sin(t) + 0.15 * np.random.default_rng(0).standard_normal(200)
+    least = np.square(y - np.polynomial.Chebyshev.fit(t, y, 9)(t)).sum()
+    for end in (riata.lars_path(X, y)[-1], riata.fit(X, y, 0, solver="lars")):
+        assert np.square(y - end.predict(X)).sum() == pytest.approx(least, rel=1e-6)

@@ -14,7 +14,7 @@ from riata.designs.dense import DenseDesign
 from riata.penalties.groups import GroupPenalty
 from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.threads import checkpoint
-from riata.solvers.batch import Batch, Limits
+from riata.solvers.batch import Batch, Limits, Method
 from riata.solvers.certificate import certify
 from riata.solvers.homotopy import TIE, Homotopy
 from riata.solvers.objectives import (
@@ -24,9 +24,10 @@ from riata.solvers.objectives import (
     RowsObjective,
     RowsRestriction,
 )
-from riata.solvers.path import general_solver
-from riata.solvers.problem import Problem
+from riata.solvers.path import general_solver, solve_path
+from riata.solvers.problem import Problem, from_rows
 from riata.solvers.solution import Solution
+from riata.solvers.unpenalised import MOST_UNPENALISED
 from riata.solvers.verdict import check_batch
 
 MOST_SELECTED = 10_000
@@ -36,6 +37,7 @@ _ROOM = 128  # Columns in the working set beside those in use, at first.
 _CHEAP_PASS = 2**20  # On less data than this, a run cut short costs less than that much room.
 _LARGEST_ROUGH_COPY = 2**24
 _SINGLE_EPSILON = float(np.finfo(np.float32).eps)
+_LEFT_OVER = 1e-13  # A column that is wholly dependent leaves a smaller gap at alpha = 0.
 _SETTLED = 1e-10  # At alpha = 0, a relative gradient below this is rounding error.
 
 
@@ -102,6 +104,8 @@ def trace_knots(
         last = accepted - 1
         alpha, coefs, residual = alphas[last], knots[last], point.evidence[last]
         if alpha <= stops[-1]:
+            if not alpha and gaps[last] > _LEFT_OVER and rank == objective.p:
+                yield from _closer_end(problem, limits, batch.loss[last])
             return
         if np.count_nonzero(coefs) > MOST_SELECTED:
             raise ValueError(
@@ -120,13 +124,24 @@ def trace_knots(
             kept, nearness[variables] = np.arange(len(variables)), 0
 
 
+def _closer_end(problem: Problem, limits: Limits, loss: float) -> Iterator[Solution]:
+    """Least squares, as one more knot at 0, if that gains from a column LARS took for dependent."""
+    if len(problem.penalty.usable) <= MOST_UNPENALISED:
+        end = solve_path(from_rows(problem.task), np.zeros(1), limits._replace(method=Method()))
+        if len(end.losses) and end.losses[0] < loss * (1 - limits.tol):
+            yield end
+
+
 def trace_grid(problem: Problem, alphas: Floats, limits: Limits) -> Iterator[Solution]:
     """The solutions at decreasing alphas, as the path passes them."""
+    knots = None
     for knots in trace_knots(problem, np.unique(alphas)[::-1].copy(), limits):
-        passed = np.count_nonzero(alphas >= knots.alphas[-1])
+        passed = np.count_nonzero(alphas[alphas > 0] >= knots.alphas[-1])
         positions, alphas = (-knots.alphas).searchsorted(-alphas[:passed]), alphas[passed:]
         if passed:
             yield Solution.joined([knots.part(at, at + 1) for at in positions])
+    if knots is not None and len(alphas):  # These are 0, where the very last knot is the best.
+        yield Solution.joined([knots.part(len(knots.alphas) - 1, len(knots.alphas))] * len(alphas))
 
 
 def between(knots: Solution, alpha: float) -> Solution:
