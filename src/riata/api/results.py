@@ -154,7 +154,10 @@ def survival_at(baseline: Baseline, times: Any, link: Floats) -> Floats:
         if times.ndim > 1 or np.isnan(times).any():
             raise ValueError("times must be a list of numbers, none of them NaN")
         log_hazard = np.append(-np.inf, log_hazard)[known.searchsorted(times, side="right")]
-    return np.exp(-Cox.mean(link[:, None] + log_hazard))
+    curves = link[:, None] + log_hazard  # This may be most of memory, so it is the only copy.
+    with np.errstate(over="ignore"):
+        np.exp(curves, out=curves)
+    return np.exp(np.negative(curves, out=curves), out=curves)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
