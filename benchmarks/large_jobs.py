@@ -91,6 +91,15 @@ def genotype_path(folder: str, family: str) -> dict[str, Any]:
     return cost | {"passes": len(passes), "selected": int(path.sizes[-1])}
 
 
+def genotype_cv(folder: str) -> dict[str, Any]:
+    import riata
+
+    with measured() as cost:
+        cv = riata.cross_validate(riata.open_bed(f"{folder}/study"), np.load(f"{folder}/y.npy"), 3)
+    sizes = cv.path.sizes.tolist()
+    return cost | {"selected": sizes[cv.positions["min"]], "largest": sizes[-1]}
+
+
 def write_adelie(folder: str) -> None:
     from adelie import io
 
