@@ -1,6 +1,7 @@
 """Each estimator, function, method and command, beside a peer or the least that its job can take.
 
-The peers are those that Riata's extras install, at their defaults. Calls are warm, on all cores.
+The peer is scikit-learn, at its default tolerance. Calls are warm, on all cores. A ratio above 1
+means that Riata is faster. The jobs that have other peers are in `classic` and `inference`.
 """
 
 import argparse
@@ -11,9 +12,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from functools import cache, partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,10 +26,19 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import riata
 
+from . import WORK
 from .report import Ratio, figure, print_table
-from .table import SKLEARN
+from .table import PIPELINE
 
 Call = Callable[[], Any]
+
+SCRATCH = WORK / "interfaces"
+FIT = PIPELINE + "import pickle; open(sys.argv[2], 'wb').write(pickle.dumps(model))"
+PREDICT = """
+import pickle, sys, pandas as pd
+model = pickle.load(open(sys.argv[2], "rb"))
+pd.Series(model.predict(pd.read_csv(sys.argv[1]))).to_csv(sys.stdout)
+"""
 
 
 class Job(NamedTuple):
@@ -95,7 +103,7 @@ def estimators(X: Any, y: np.ndarray, alpha: float) -> Iterator[Job]:
     pairs = [
         (riata.Lasso(alpha, **plain), peers.Lasso(alpha), y, "predict"),
         (riata.ElasticNet(alpha, **plain), peers.ElasticNet(alpha), y, None),
-        (riata.LassoCV(**plain), peers.LassoCV(cv=10), y, None),
+        (riata.LassoCV(cv=3, **plain), peers.LassoCV(cv=3), y, None),
         (
             riata.LogisticLasso(alpha / 3, **plain),
             peers.LogisticRegression(C=3 / alpha / len(y), **odds),
@@ -103,6 +111,9 @@ def estimators(X: Any, y: np.ndarray, alpha: float) -> Iterator[Job]:
             "predict_proba",
         ),
     ]
+    if len(y) <= 100:  # The peer takes many seconds on more.
+        peer = peers.LogisticRegressionCV(cv=3, l1_ratios=[1], solver="liblinear")
+        pairs.append((riata.LogisticLassoCV(cv=3, alphas=10, **plain), peer, classes, None))
     for ours, peer, target, method in pairs:
         name, rival, peer = type(ours).__name__, type(peer).__name__, encoded(peer, X)
         yield Job(f"{name}.fit", partial(ours.fit, X, target), rival, partial(peer.fit, X, target))
@@ -127,11 +138,13 @@ def solvers(X: Any, y: np.ndarray, alpha: float) -> Iterator[Job]:
         path = partial(peers.lars_path, X, y, Gram="auto", method="lasso", alpha_min=alpha / 10)
         yield Job("lars_path", ours, "lars_path", path)
     for name, option in (("n_features", len(exact.support)), ("budget", np.abs(exact.coef).sum())):
-        yield Job(f"fit({name}=)", partial(fit, **{name: option}), "floor: fit", partial(fit, alpha))
+        yield Job(
+            f"fit({name}=)", partial(fit, **{name: option}), "floor: fit", partial(fit, alpha)
+        )
 
 
 def selections(X: Any, y: np.ndarray, alpha: float) -> Iterator[Job]:
-    validate, model = partial(riata.cross_validate, X, y), riata.fit(X, y, n_features=5)
+    validate, model = partial(riata.cross_validate, X, y, 5), riata.fit(X, y, n_features=5)
     for name, call in {
         "cross_validate(relax=True)": partial(validate, relax=True),
         "cross_validate(adaptive=True)": partial(validate, adaptive=True),
@@ -148,15 +161,16 @@ def results(X: Any, y: np.ndarray, alpha: float) -> Iterator[Job]:
         plot((page := Figure()).subplots())
         page.savefig(io.BytesIO(), format="png")
 
-    cv, file = riata.cross_validate(X, y), folder() / "model.json"
+    cv, file = riata.cross_validate(X, y), SCRATCH / "model.json"
     refit = "floor: fit", partial(riata.fit, X, y, cv.best.alpha)
     yield Job("CrossValidation.summary", cv.summary, *refit)
     yield Job("Path.choose", cv.path.choose, *refit)
     cv.best.save(file)
-    plain = json.loads(file.read_bytes())
-    write = lambda: file.with_name("plain").write_text(json.dumps(plain))  # noqa: E731
-    yield Job("Fit.save", partial(cv.best.save, file), "floor: json", write)
-    yield Job("load", partial(riata.load, file), "floor: json", lambda: json.loads(file.read_bytes()))
+    plain, save = json.loads(file.read_bytes()), partial(cv.best.save, file)
+    yield Job("Fit.save", save, "floor: json", lambda: file.write_text(json.dumps(plain)))
+    yield Job(
+        "load", partial(riata.load, file), "floor: json", lambda: json.loads(file.read_bytes())
+    )
     if not isinstance(X, pd.DataFrame):
         coefs = cv.path.coefs.toarray().T
         yield Job("Path.predict", partial(cv.path.predict, X), "floor: X @ B", lambda: X @ coefs)
@@ -169,42 +183,30 @@ def commands(X: Any, y: np.ndarray, alpha: float) -> Iterator[Job]:
     def run(*words: Any) -> Call:
         return partial(subprocess.run, [sys.executable, *words], check=True, capture_output=True)
 
-    table, model, pickled = (folder() / it for it in ("table.csv", "model.json", "model.pickle"))
-    X.assign(y=y).to_csv(table, index=False)
-    saving = "import pickle\n" + SKLEARN.replace("make_pipeline(encoder", "model = make_pipeline(encoder")
-    saving += "open(sys.argv[2], 'wb').write(pickle.dumps(model))"
-    scoring = (
-        "import pickle, sys, pandas as pd; model = pickle.load(open(sys.argv[2], 'rb'));"
-        "pd.Series(model.predict(pd.read_csv(sys.argv[1]))).to_csv(sys.stdout)"
-    )
+    file, model, pickled = (SCRATCH / it for it in ("table.csv", "model.json", "model.pickle"))
+    X.assign(y=y).to_csv(file, index=False)
     ours, peer = partial(run, "-m", "riata"), "pandas and LassoCV"
-    fit = ours("fit", table, "--target", "y", "--model", model)
-    yield Job("riata fit", fit, peer, run("-c", saving, table, pickled))
-    yield Job("riata predict", ours("predict", model, table), peer, run("-c", scoring, table, pickled))
+    fit, predict = (
+        ours("fit", file, "--target", "y", "--model", model),
+        ours("predict", model, file),
+    )
+    yield Job("riata fit", fit, peer, run("-c", FIT, file, pickled))
+    yield Job("riata predict", predict, peer, run("-c", PREDICT, file, pickled))
 
 
-@cache
-def _scratch() -> TemporaryDirectory[str]:
-    return TemporaryDirectory()
-
-
-def folder() -> Path:
-    return Path(_scratch().name)
-
-
-SMALL, MEDIUM, WIDE, TALL = (dense, 100, 10), (dense, 1000, 200), (dense, 150, 3000), (dense, 40000, 100)
-SPARSE, SMALL_FRAME, FRAME = (sparse, 3000, 2000), (frame, 100, 10), (frame, 20000, 40)
-SUITES = {
-    estimators: [SMALL, MEDIUM, WIDE, TALL, SPARSE, SMALL_FRAME, FRAME],
-    solvers: [SMALL, MEDIUM, WIDE, TALL, SPARSE],
-    selections: [SMALL, MEDIUM, WIDE, TALL, SPARSE, FRAME],
-    results: [SMALL, WIDE, TALL, SPARSE, FRAME],
-    commands: [SMALL_FRAME, FRAME],
+SMALL, FRAME = (dense, 100, 10), (frame, 5000, 40)
+ALL = [SMALL, (dense, 1000, 200), (dense, 100, 2000), (dense, 40000, 100), (sparse, 2000, 500)]
+SUITES: dict[Callable[..., Iterator[Job]], list[tuple[Callable[[int, int], Data], int, int]]] = {
+    estimators: [*ALL, FRAME],
+    solvers: ALL,
+    selections: [*ALL, FRAME],
+    results: [*ALL, FRAME],
+    commands: [FRAME],
 }
 
 
 def seconds(call: Call) -> float:
-    """The least of at least two runs, and of many if they are short."""
+    """The least of at least two runs, since the first may compile or import."""
     times: list[float] = []
     while len(times) < 2 or sum(times[1:]) < 0.03:
         start = time.perf_counter()
@@ -213,16 +215,21 @@ def seconds(call: Call) -> float:
     return min(times)
 
 
-def rows(suite: Callable[..., Iterator[Job]]) -> Iterator[list[object]]:
-    for make, n, p in SUITES[suite]:
+def table(suite: Callable[..., Iterator[Job]]) -> None:
+    """One row a job and one column a data set."""
+    shapes = SUITES[suite]
+    cells: dict[tuple[str, str], list[str | None]] = {}
+    for column, (make, n, p) in enumerate(shapes):
         jobs = list(suite(*make(n, p)))
         time.sleep(0.1)  # BLAS's threads spin for a while after a product, and would take a core.
         ours = [seconds(job.ours) for job in jobs]
-        timed = cache(seconds)
+        theirs = {call: seconds(call) for call in dict.fromkeys(job.theirs for job in jobs)}
         for job, own in zip(jobs, ours, strict=True):
-            theirs = timed(job.theirs)
-            times = figure(1e3 * own), job.rival, figure(1e3 * theirs), Ratio(theirs / own)
-            yield [f"`{job.name}`", f"{make.__name__} {n:,} x {p:,}", *times]
+            row = cells.setdefault((f"`{job.name}`", job.rival), [None] * len(shapes))
+            row[column] = f"{figure(1e3 * own)} ({Ratio(theirs[job.theirs] / own)})"
+    header = ["job", "beside", *(f"{make.__name__} {n:,} x {p:,}" for make, n, p in shapes)]
+    title = f"{suite.__name__.title()}: Riata's milliseconds, and the other's time over them"
+    print_table(title, header, [[*job, *row] for job, row in cells.items()])
 
 
 def main() -> None:
@@ -232,10 +239,10 @@ def main() -> None:
     chosen = parser.parse_args().suites or list(names)
     if unknown := set(chosen) - set(names):
         parser.error(f"no suite is called {unknown.pop()}")
+    SCRATCH.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")  # The peers often stop short of their own tolerance.
     for name in chosen:
-        header = ["job", "data", "Riata", "beside", "its time", "ratio"]
-        print_table(f"{name.title()} (milliseconds)", header, rows(names[name]))
+        table(names[name])
 
 
 if __name__ == "__main__":

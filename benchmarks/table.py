@@ -19,7 +19,7 @@ DECIMALS, WITH_GAPS, COUNTS = 28, 6, 7
 LEVELS = (2, 2, 2, 3, 3, 4, 5, 5, 6, 8, 10, 12, 20, 30, 50)
 
 # The encoded matrix is dense, on which LassoCV works from Gram matrices and is at its fastest.
-SKLEARN = """
+PIPELINE = """
 import sys
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -36,7 +36,7 @@ encoder = make_column_transformer(
     (OneHotEncoder(drop="if_binary"), make_column_selector(dtype_exclude="number")),
     sparse_threshold=0,
 )
-make_pipeline(encoder, LassoCV(cv=10)).fit(X, y)
+model = make_pipeline(encoder, LassoCV(cv=10)).fit(X, y)
 """
 
 
@@ -53,7 +53,7 @@ def table() -> None:
             fresh.submit(write_table, data).result()
         riata = Path(sys.executable).with_name("riata")
         runs = [cost(riata, "fit", data, "--target", "y", "--report", report) for _ in range(3)]
-        own, peer = min(runs), cost(sys.executable, "-c", SKLEARN, data)
+        own, peer = min(runs), cost(sys.executable, "-c", PIPELINE, data)
     faster, share = Ratio(peer.seconds / own.seconds), own.peak_bytes / peer.peak_bytes
     rows = [
         ["seconds", figure(own.seconds), figure(peer.seconds), faster, f"5x: {faster.at_least(5)}"],
