@@ -52,7 +52,9 @@ def refit(task: Task, columns: Ints, limits: Limits) -> Refit:
 def _on_columns(task: Task, columns: Ints) -> Task:
     n, k = task.design.shape[0], len(columns)
     design: Design
-    if k:
+    if k == task.design.shape[1] and isinstance(task.design, DenseDesign):
+        design = task.design
+    elif k:
         values = task.design.take(columns, np.arange(n), np.zeros(k), np.ones(k)).values
         design = DenseDesign(values.T) if isinstance(values, np.ndarray) else SparseDesign(values.T)
     else:  # The solvers need a column, and ignore one of zeros.
