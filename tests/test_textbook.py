@@ -82,7 +82,10 @@ def test_logistic_regression(family, l1_ratio, storage):
     X, y = simulate(100, 8, family)
     peer = linear_model.LogisticRegression(
         C=1 / (100 * 0.03), l1_ratio=l1_ratio, solver="saga", random_state=0, **TIGHT
-    ).fit(X, y)
+    )
+    if peer.get_params().get("penalty") == "l2":  # Before 1.8, l1_ratio alone has no effect.
+        peer.set_params(penalty="elasticnet")
+    peer.fit(X, y)
     options = {"family": family, "l1_ratio": l1_ratio, "standardize": False, "tol": 1e-11}
     fit = riata.fit(storage(X), y, 0.03, **options)
     assert_same_model(fit, peer)

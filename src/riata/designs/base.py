@@ -36,6 +36,7 @@ class Design(ABC):
     memory: float | None = None
     is_large = False  # Whether a path should end once held-out error has stopped improving.
     shares_passes = False  # Whether reading X costs more than the products of one fit.
+    centres_slowly = False  # Whether `correlate` is cheaper where the centre is 0.
     has_rough_pass = False  # Whether `correlate_above` is cheaper than `correlate`.
 
     @abstractmethod

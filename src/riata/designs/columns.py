@@ -6,19 +6,24 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from riata.designs.products import column_products
+from riata.designs.products import column_products, weighted_gram
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compile import kernel, tight_kernel
 from riata.runtime.lanes import LANES, lane, lane_zeros, load, to_lanes
 from riata.runtime.sparse_lanes import sparse_add, sparse_dot
 from riata.runtime.threads import checkpoint, parallel_ranges
 
-_SMALL = 200_000  # BLAS copies an array of up to this many entries without leaving the cache.
+_SMALL = 100_000  # BLAS copies an array of up to this many entries without leaving the cache.
+_MANY_COLUMNS = 48
 
 
 def cross_products(left: Floats, right: Floats) -> Floats:
     """`left @ right.T` on the threads at hand."""
-    if len(left) <= 2 * LANES and right.size > _SMALL and right.dtype == float:
+    if right.flags.c_contiguous:
+        is_quicker = right.size * len(left) > 4 * _SMALL and 4 * len(right) > len(left)
+    else:
+        is_quicker = right.size > _SMALL and len(left) <= 2 * LANES
+    if is_quicker and right.dtype == float:
         return column_products(right.T, left)
     product = np.empty((len(left), len(right)), left.dtype)
 
@@ -89,6 +94,8 @@ class DenseColumns(NamedTuple):
         return cross_products(vectors, self.values)
 
     def gram(self, weights: Floats, dtype: DTypeLike = float) -> Floats:
+        if dtype is float and len(self.values) >= _MANY_COLUMNS:
+            return weighted_gram(self.values, weights)
         return self_products(self.values, np.sqrt(weights), dtype)
 
 

@@ -7,11 +7,12 @@ from riata.designs.columns import DenseColumns
 from riata.designs.products import column_products
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compile import kernel
-from riata.runtime.lanes import LANES, load, store, zero_like
 from riata.runtime.threads import parallel_ranges
+from riata.runtime.tiles import PADDING, WIDE, add_narrow_tiles, add_wide_tiles, aligned
 
-_NARROW = 72  # Up to this width BLAS spends more on packing a Gram block than on computing it.
-_ENTRIES_PER_CALL = 1 << 27  # Bounds the wait for Ctrl-C.
+_BAND = 128  # Rows that are gathered at a time.
+_NARROW = 1024  # Up to this width, a gathered band and its sums stay in cache.
+_ENTRIES_PER_CALL = 1 << 32  # Bounds the wait for Ctrl-C.
 
 
 class DenseDesign(Design):
@@ -24,11 +25,12 @@ class DenseDesign(Design):
         self.array.flags.writeable = False  # Also spares a second compilation for read-only input.
         self.shape = array.shape
         by_rows = abs(array.strides[1]) < abs(array.strides[0])
+        self.centres_slowly = not by_rows
         # Columns are gathered from a band of rows, which must be thin if rows are contiguous.
         self.band = 16 if by_rows else 4096
 
     def correlate(self, vectors: Floats, centre: Floats) -> Floats:
-        return column_products(self.array, vectors, centre)
+        return column_products(self.array, vectors, centre if centre.any() else None)
 
     def moments(self, weights: Floats, vectors: Floats) -> Moments:
         # Measured from one of its own entries, a constant column is exactly 0, and a large mean
@@ -42,7 +44,7 @@ class DenseDesign(Design):
 
     def multiply(self, columns: Ints, coefs: Floats, rows: Ints) -> Floats:
         n, p = self.shape
-        if len(columns) < p or 2 * len(rows) < n:
+        if len(columns) < p or 2 * len(rows) < n or len(coefs) > 16:
             return super().multiply(columns, coefs, rows)
         return column_products(self.array.T, coefs).take(rows, axis=1)
 
@@ -88,35 +90,45 @@ def _take(
 def _add_products(
     X: np.ndarray, rows: Ints, roots: Floats, response: Floats, origin: Floats, total: Floats
 ) -> None:
-    """Gather a band of rows, and sum its outer products in tiles of 4 x LANES."""
-    p, band = X.shape[1], 128
-    packs = (len(total) - 1) // LANES + 1
-    width = packs * LANES
-    block, sums = np.zeros((band, width)), np.zeros((width, width))
-    zero = zero_like(block)
-    for top in range(0, len(rows), band):
-        count = min(band, len(rows) - top)
+    """Gather a band of rows, and sum its outer products over the upper triangle."""
+    p, size = X.shape[1], len(total)
+    width = (size + -size % WIDE) | 8  # An odd count of cache lines spreads a column over the cache
+    block = aligned(np.zeros(_BAND * width + 8)).reshape(_BAND, width)
+    sums = aligned(np.zeros((size + PADDING) * width + 8)).reshape(-1, width)
+    band, root = np.empty(_BAND, np.uintp), np.ones(_BAND)
+    for top in range(0, len(rows), _BAND):
+        count = min(_BAND, len(rows) - top)
         for i in range(count):
-            row = np.uintp(rows[top + i])
-            root = roots[row] if len(roots) else 1.0
-            for j in range(p):
-                block[i, j] = (X[row, j] - origin[j]) * root
+            band[i] = rows[top + i]
+            if len(roots):
+                root[i] = roots[band[i]]
             for k in range(len(response)):
-                block[i, p + k] = (response[k, row] - origin[p + k]) * root
-            block[i, len(origin)] = root
-        for j in range(0, len(total), 4):
-            a, b, c, d = np.uintp(j), np.uintp(j + 1), np.uintp(j + 2), np.uintp(j + 3)
-            for pack in range(j // LANES + 1):
-                sa = sb = sc = sd = zero
+                block[i, p + k] = (response[k, band[i]] - origin[p + k]) * root[i]
+            block[i, size - 1] = root[i]
+        if abs(X.strides[1]) < abs(X.strides[0]):
+            for i in range(count):
+                line, weight = X[band[i]], root[i]
+                for j in range(p):
+                    block[i, j] = (line[j] - origin[j]) * weight
+        else:
+            for j in range(0, p - 3, 4):
+                a, b, c, d = X[:, j], X[:, j + 1], X[:, j + 2], X[:, j + 3]
+                oa, ob, oc, od = origin[j], origin[j + 1], origin[j + 2], origin[j + 3]
+                out = block[:, j:]
                 for i in range(count):
-                    v = load(block, i * packs + pack)
-                    sa, sb = sa + v * block[i, a], sb + v * block[i, b]
-                    sc, sd = sc + v * block[i, c], sd + v * block[i, d]
-                at = j * packs + pack
-                store(sums, at, load(sums, at) + sa)
-                store(sums, at + packs, load(sums, at + packs) + sb)
-                store(sums, at + 2 * packs, load(sums, at + 2 * packs) + sc)
-                store(sums, at + 3 * packs, load(sums, at + 3 * packs) + sd)
-    for j in range(len(total)):
-        for k in range(len(total)):
-            total[j, k] += sums[max(j, k), min(j, k)]
+                    row, weight = band[i], root[i]
+                    w, x, y, z = a[row] - oa, b[row] - ob, c[row] - oc, d[row] - od
+                    out[i, 0], out[i, 1] = w * weight, x * weight
+                    out[i, 2], out[i, 3] = y * weight, z * weight
+            for j in range(np.uintp(p - p % 4), np.uintp(p)):
+                for i in range(count):
+                    block[i, j] = (X[band[i], j] - origin[j]) * root[i]
+        for left in range(0, size, WIDE):
+            columns = 0, min(left + WIDE, size)
+            if 2 * (size - left) > WIDE:
+                add_wide_tiles(block, None, (0, count), columns, block[:, left:], sums[:, left:])
+            else:
+                add_narrow_tiles(block, None, (0, count), columns, block[:, left:], sums[:, left:])
+    for j in range(size):
+        for k in range(size):
+            total[j, k] += sums[min(j, k), max(j, k)]

@@ -1,23 +1,25 @@
-"""Products of a dense array, of any dtype, with a few float64 vectors.
+"""Products of a dense array, of any dtype, with float64 vectors.
 
-BLAS would first copy the array into panels, which for so few vectors costs more than the product,
-and it could neither centre nor convert on the way. Here it is read once, in the order it is stored.
+BLAS would first copy the array into panels, which for a few vectors costs more than the product,
+and it could not centre, weight or convert on the way. Here it is read in the order it is stored.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from riata.runtime.arrays import Floats
-from riata.runtime.compile import kernel, tight_kernel, tight_step
-from riata.runtime.lanes import LANES, load, store, zero_like
+from riata.runtime.compile import kernel, step, tight_kernel, tight_step
 from riata.runtime.threads import checkpoint, parallel_ranges
+from riata.runtime.tiles import PADDING, WIDE, add_narrow_tiles, add_wide_tiles, aligned
 
 _PANEL = 1024  # So many running sums, or packed entries, stay in cache.
-_STRIP = 16  # Columns that a later pack of vectors still finds in cache.
+_STRIP = 4 * PADDING  # Columns that a later pack of vectors still finds in cache.
 _SHORTEST_ROW = 48  # Along shorter rows, a vectorised loop is mostly its own remainder.
-_WORK_PER_CALL = 1 << 30  # Bounds the wait for Ctrl-C.
+_WORK_PER_CALL = 1 << 31  # Bounds the wait for Ctrl-C.
 _NOTHING = np.empty(0)
+
+Range = tuple[int, int]
 
 
 def column_products(
@@ -25,128 +27,206 @@ def column_products(
 ) -> Floats:
     """`vectors @ (X - centre)`. Any `squares` gain `vectors[0] @ (X - centre) ** 2`."""
     (n, p), count = X.shape, len(vectors)
-    X, centre = X.view(), np.zeros(p) if centre is None else centre
-    X.flags.writeable = False  # Spares a second compilation for read-only input.
-    multiply: Callable[..., None]
+    X, vectors = _read_only(X), _read_only(np.ascontiguousarray(vectors, float))
+    multiply: Callable[..., None] = _down_columns
     if abs(X.strides[1]) < abs(X.strides[0]) and p >= _SHORTEST_ROW:
-        multiply, packed = _along_rows, np.zeros((count + -count % 4, n + -n % 4))
-        packed[:count, :n] = vectors
-        products = np.empty((len(packed), p))
-    else:
-        multiply = _dot_columns if count == 1 and not len(squares) else _down_columns
-        packed, products = np.require(vectors, float, ["C", "W"]), np.empty((count, p))
-    weights = np.append(vectors[0], np.zeros(3)) if len(squares) else _NOTHING
-    length = max(_SHORTEST_ROW, _WORK_PER_CALL // (packed.size + 1))
+        multiply = _along_rows
+    elif count == 1 and not len(squares):
+        multiply = _dot_columns
+    if centre is None and multiply is not _down_columns:
+        centre = np.zeros(p)
+    work = p * n * max(count, 8) / 4
 
-    def fill(start: int, stop: int) -> None:
-        for first in range(start, stop, length):
+    def over_rows(top: int, bottom: int) -> Floats:
+        sums = np.zeros((count + 4, p))  # Three spare rows, and the squares.
+        own_squares = sums[-1, : len(squares)]
+
+        def over_columns(left: int, right: int) -> None:
+            for rows, columns in _calls((top, bottom), (left, right), count):
+                multiply(X, centre, vectors, rows, columns, sums, own_squares)
+
+        parallel_ranges(over_columns, p, 0 if n > 4 * p else work)
+        return sums
+
+    sums = _summed(over_rows, n, work if n > 4 * p else 0)
+    if len(squares):
+        squares += sums[-1]
+    return sums[:count]
+
+
+def weighted_gram(vectors: Floats, weights: Floats) -> Floats:
+    """`vectors * weights @ vectors.T`."""
+    (count, n), vectors = vectors.shape, _read_only(np.ascontiguousarray(vectors))
+    weights = _read_only(np.ascontiguousarray(weights))
+
+    def over_rows(top: int, bottom: int) -> Floats:
+        gram = np.zeros((count, count))
+        for rows, _ in _calls((top, bottom), (0, 1), count * count // 2):
+            _add_gram(vectors, weights, rows, gram)
+        return gram
+
+    return _summed(over_rows, n, n * count * count / 8)
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """Spares a second compilation for input that is."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _summed(part: Callable[[int, int], Floats], n: int, work: float) -> Floats:
+    total, *others = parallel_ranges(part, n, work)
+    for other in others:
+        total += other
+    return total
+
+
+def _calls(rows: Range, columns: Range, cost: int) -> Iterator[tuple[Range, Range]]:
+    """Pieces of a block of X, at `cost` an entry, that each take a fraction of a second."""
+    entries, (top, bottom), (left, right) = _WORK_PER_CALL // (cost + 8), rows, columns
+    width = max(_STRIP, entries // _PANEL)
+    height = max(_PANEL, entries // max(min(width, right - left), 1))
+    for i in range(top, bottom, height):
+        for j in range(left, right, width):
             checkpoint()
-            last = min(first + length, stop)
-            multiply(X, packed, weights, centre, first, last, products, squares)
-
-    parallel_ranges(fill, p, p * n * max(count, LANES) / 4)
-    return products[:count]
+            yield (i, min(i + height, bottom)), (j, min(j + width, right))
 
 
 @tight_kernel
 def _dot_columns(
     X: np.ndarray,
-    vectors: Floats,
-    weights: Floats,
     centre: Floats,
-    start: int,
-    stop: int,
-    products: Floats,
-    squares: Floats,
+    vectors: Floats,
+    rows: Range,
+    columns: Range,
+    sums: Floats,
+    _squares: Floats,
 ) -> None:
     """Four columns at a time meet one vector, for which lanes would be mostly empty."""
-    for j in range(start, stop, 4):
-        b, c, d = min(j + 1, stop - 1), min(j + 2, stop - 1), min(j + 3, stop - 1)
+    last = columns[1] - 1
+    for j in range(columns[0], columns[1], 4):
+        b, c, d = min(j + 1, last), min(j + 2, last), min(j + 3, last)
         ca, cb, cc, cd = centre[j], centre[b], centre[c], centre[d]
         sa = sb = sc = sd = 0.0
-        for i in range(len(X)):
+        for i in range(np.uintp(rows[0]), np.uintp(rows[1])):
             v = vectors[0, i]
             sa, sb = sa + v * (X[i, j] - ca), sb + v * (X[i, b] - cb)
             sc, sd = sc + v * (X[i, c] - cc), sd + v * (X[i, d] - cd)
-        products[0, j], products[0, b], products[0, c], products[0, d] = sa, sb, sc, sd
+        sa, sb, sc, sd = sa + sums[0, j], sb + sums[0, b], sc + sums[0, c], sd + sums[0, d]
+        sums[0, j], sums[0, b], sums[0, c], sums[0, d] = sa, sb, sc, sd
 
 
 @kernel
 def _down_columns(
     X: np.ndarray,
+    centre: Floats | None,
     vectors: Floats,
-    weights: Floats,
-    centre: Floats,
-    start: int,
-    stop: int,
-    products: Floats,
+    rows: Range,
+    columns: Range,
+    sums: Floats,
     squares: Floats,
 ) -> None:
-    """Four columns at a time meet a pack of vectors, one to a lane."""
-    n, sums = X.shape[0], np.empty((_STRIP, LANES))
-    packs = np.zeros((-(-len(vectors) // LANES), min(n, 2 * _PANEL), LANES))
-    zero = zero_like(sums)
-    for top in range(0, n, 2 * _PANEL):
-        first = np.uintp(top)
-        rows = range(first, np.uintp(min(top + 2 * _PANEL, n)))
-        for index in range(len(vectors)):
-            pack, vector = packs[index // LANES], vectors[index]
-            for i in rows:
-                pack[i - first, np.uintp(index % LANES)] = vector[i]
-        for left in range(start, stop, _STRIP):
-            right = min(left + _STRIP, stop)
+    """A strip of columns at a time meets each pack of vectors, one to a lane."""
+    packs, strip = _buffers(len(vectors), rows[1] - rows[0])
+    for top in range(rows[0], rows[1], _PANEL):
+        panel = top, min(top + _PANEL, rows[1])
+        _pack(vectors, panel, packs)
+        for left in range(columns[0], columns[1], _STRIP):
+            right = min(left + _STRIP, columns[1])
             for index in range(len(packs)):
-                pack = packs[index]
-                for j in range(left, right, 4):
-                    a, b = np.uintp(j), np.uintp(min(j + 1, right - 1))
-                    c, d = np.uintp(min(j + 2, right - 1)), np.uintp(min(j + 3, right - 1))
-                    ca, cb, cc, cd = centre[a], centre[b], centre[c], centre[d]
-                    sa = sb = sc = sd = zero
-                    for i in rows:
-                        v = load(pack, i - first)
-                        sa, sb = sa + v * (X[i, a] - ca), sb + v * (X[i, b] - cb)
-                        sc, sd = sc + v * (X[i, c] - cc), sd + v * (X[i, d] - cd)
-                    store(sums, j - left, sa)
-                    store(sums, j - left + 1, sb)
-                    store(sums, j - left + 2, sc)
-                    store(sums, j - left + 3, sd)
-                for slot in range(min(LANES, len(products) - index * LANES)):
-                    out = products[index * LANES + slot, left:]
-                    for at in range(right - left):
-                        out[at] = sums[at, slot] + (out[at] if top else 0.0)
-            for j in range(np.uintp(left), np.uintp(right if len(squares) else left)):
-                total = 0.0
-                for i in rows:
-                    total += weights[i] * (X[i, j] - centre[j]) * (X[i, j] - centre[j])
-                squares[j] += total
+                lanes = min(WIDE, len(vectors) - index * WIDE)
+                if 2 * lanes > WIDE:
+                    add_wide_tiles(X, centre, panel, (left, right), packs[index], strip)
+                else:
+                    add_narrow_tiles(X, centre, panel, (left, right), packs[index], strip)
+                _unpack(strip, index * WIDE, lanes, left, right, sums)
+            if centre is not None:
+                for j in range(np.uintp(left), np.uintp(right if len(squares) else left)):
+                    total = 0.0
+                    for i in range(np.uintp(top), np.uintp(panel[1])):
+                        total += vectors[0, i] * (X[i, j] - centre[j]) * (X[i, j] - centre[j])
+                    squares[j] += total
+
+
+@kernel
+def _add_gram(vectors: Floats, weights: Floats, rows: Range, gram: Floats) -> None:
+    """The same for the lower triangle, which is then mirrored."""
+    count, (packs, strip) = len(vectors), _buffers(len(vectors), rows[1] - rows[0])
+    for top in range(rows[0], rows[1], _PANEL):
+        panel = top, min(top + _PANEL, rows[1])
+        _pack(vectors, panel, packs)
+        for index in range(len(packs)):
+            for i in range(np.uintp(panel[1] - top)):
+                weight = weights[np.uintp(top) + i]
+                for slot in range(WIDE):
+                    packs[index, i, slot] *= weight
+        for left in range(0, count, _STRIP):
+            for index in range(left // WIDE, len(packs)):
+                right = min(left + _STRIP, (index + 1) * WIDE, count)
+                add_wide_tiles(vectors.T, None, panel, (left, right), packs[index], strip)
+                _unpack(strip, index * WIDE, min(WIDE, count - index * WIDE), left, right, gram)
+    for corner in range(0, count, 8):
+        for j in range(np.uintp(corner), np.uintp(count)):
+            for k in range(np.uintp(corner), min(np.uintp(corner + 8), j)):
+                gram[k, j] = gram[j, k]
+
+
+@step
+def _buffers(vectors: int, rows: int) -> tuple[Floats, Floats]:
+    count, depth = -(-vectors // WIDE), min(rows, _PANEL)
+    packs = aligned(np.empty(count * depth * WIDE + 8)).reshape(count, depth, WIDE)
+    return packs, aligned(np.zeros(_STRIP * WIDE + 8)).reshape(_STRIP, WIDE)
+
+
+@tight_step
+def _pack(vectors: Floats, rows: Range, packs: Floats) -> None:
+    """Spare lanes repeat the last vector."""
+    last, top = len(vectors) - 1, np.uintp(rows[0])
+    for first in range(0, len(vectors) + -len(vectors) % (WIDE // 2), 4):
+        a, b = vectors[min(first, last)], vectors[min(first + 1, last)]
+        c, d = vectors[min(first + 2, last)], vectors[min(first + 3, last)]
+        pack = packs[first // WIDE, :, first % WIDE :]
+        for i in range(top, np.uintp(rows[1])):
+            at = i - top
+            pack[at, 0], pack[at, 1], pack[at, 2], pack[at, 3] = a[i], b[i], c[i], d[i]
+
+
+@tight_step
+def _unpack(strip: Floats, first: int, lanes: int, left: int, right: int, sums: Floats) -> None:
+    """Add each lane to its own row of the sums, and clear the strip."""
+    for slot in range(lanes):
+        out = sums[first + slot, left:]
+        for at in range(right - left):
+            out[at] += strip[at, slot]
+    for at in range(len(strip)):
+        for slot in range(WIDE):
+            strip[at, slot] = 0.0
 
 
 @tight_kernel
 def _along_rows(
     X: np.ndarray,
-    vectors: Floats,
-    weights: Floats,
     centre: Floats,
-    start: int,
-    stop: int,
-    products: Floats,
+    vectors: Floats,
+    rows: Range,
+    columns: Range,
+    sums: Floats,
     squares: Floats,
 ) -> None:
-    """Four rows at a time meet four vectors, which are padded with zeros both ways."""
-    last = len(X) - 1
-    for left in range(start, stop, _PANEL):
-        columns = range(np.uintp(left), np.uintp(min(left + _PANEL, stop)))
-        for v in range(len(vectors)):
-            for j in columns:
-                products[v, j] = 0.0
-        for i in range(0, len(X), 4):
+    """Four rows at a time meet four vectors. Those past the last go to the spare sums."""
+    last, most = rows[1] - 1, len(vectors) - 1
+    for left in range(columns[0], columns[1], _PANEL):
+        panel = range(np.uintp(left), np.uintp(min(left + _PANEL, columns[1])))
+        for i in range(rows[0], rows[1], 4):
             first, second = X[i], X[min(i + 1, last)]
             third, fourth = X[min(i + 2, last)], X[min(i + 3, last)]
             for v in range(0, len(vectors), 4):
-                a, b = _four(vectors[v], i), _four(vectors[v + 1], i)
-                c, d = _four(vectors[v + 2], i), _four(vectors[v + 3], i)
-                pa, pb, pc, pd = products[v], products[v + 1], products[v + 2], products[v + 3]
-                for j in columns:
+                a, b = _four(vectors[v], i, last), _four(vectors[min(v + 1, most)], i, last)
+                c = _four(vectors[min(v + 2, most)], i, last)
+                d = _four(vectors[min(v + 3, most)], i, last)
+                pa, pb, pc, pd = sums[v], sums[v + 1], sums[v + 2], sums[v + 3]
+                for j in panel:
                     w, x = first[j] - centre[j], second[j] - centre[j]
                     y, z = third[j] - centre[j], fourth[j] - centre[j]
                     pa[j] += w * a[0] + x * a[1] + y * a[2] + z * a[3]
@@ -154,13 +234,15 @@ def _along_rows(
                     pc[j] += w * c[0] + x * c[1] + y * c[2] + z * c[3]
                     pd[j] += w * d[0] + x * d[1] + y * d[2] + z * d[3]
             if len(squares):
-                a = _four(weights, i)
-                for j in columns:
+                a = _four(vectors[0], i, last)
+                for j in panel:
                     w, x = first[j] - centre[j], second[j] - centre[j]
                     y, z = third[j] - centre[j], fourth[j] - centre[j]
                     squares[j] += w * a[0] * w + x * a[1] * x + y * a[2] * y + z * a[3] * z
 
 
 @tight_step
-def _four(vector: Floats, i: int) -> tuple[float, float, float, float]:
-    return vector[i], vector[i + 1], vector[i + 2], vector[i + 3]
+def _four(vector: Floats, i: int, last: int) -> tuple[float, float, float, float]:
+    """Entries past the last are 0."""
+    b, c, d = vector[min(i + 1, last)], vector[min(i + 2, last)], vector[min(i + 3, last)]
+    return vector[i], b * (i + 1 <= last), c * (i + 2 <= last), d * (i + 3 <= last)

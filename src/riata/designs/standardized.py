@@ -6,7 +6,9 @@ import numpy as np
 
 from riata.designs.base import Design
 from riata.designs.columns import Columns
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import EPSILON, Floats, Ints
+
+_NEAR_ZERO = 4  # A centre of so many spreads costs two bits if it is taken off afterwards.
 
 
 class UnusableColumnError(ValueError):
@@ -52,9 +54,15 @@ class Standardized(NamedTuple):
 
     def correlate(self, vectors: Floats, floor: Floats | None = None) -> Floats:
         """Products that are proven smaller than their `floor` may be rough."""
-        centre, factor, _ = self.scaling
+        centre, factor, norm = self.scaling
         vectors = on_all_rows(vectors, self.rows, self.design.shape[0])
-        if floor is None:
+        if self.design.centres_slowly and (np.abs(centre) * factor <= _NEAR_ZERO * norm).all():
+            products = self.design.correlate(vectors, np.zeros_like(centre))
+            totals = vectors.sum(axis=1, keepdims=True)
+            # Residuals mostly sum to 0, and then the centre changes nothing but rounding.
+            if (np.abs(totals[:, 0]) > EPSILON * np.abs(vectors).sum(axis=1)).any():
+                products -= totals * centre
+        elif floor is None:
             products = self.design.correlate(vectors, centre)
         else:
             floor = np.divide(floor, factor, np.full(floor.shape, np.inf), where=factor > 0)

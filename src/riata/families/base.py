@@ -5,11 +5,13 @@ Linear predictors have shape (alphas, outputs, n), so one call serves a whole ba
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numba.extending import overload
 
 from riata.runtime.arrays import EPSILON, Floats, Ints
+from riata.runtime.compile import OPTIONS, kernel
 from riata.runtime.threads import parallel_ranges
 
 _MOST_STEPS = 200
@@ -109,8 +111,24 @@ class Family(ABC):
                 eta, found, shift = shifted, trial, shift + step
         return shift, eta, found
 
+    @property
     @abstractmethod
-    def evaluate(self, eta: Floats) -> Evaluation: ...
+    def data(self) -> Any:
+        """The rows as kernels take them: a named tuple of arrays, with one method to be compiled.
+
+        That is `evaluate(eta, residual)`. For one predictor of shape (outputs, n), it fills in the
+        residual, and returns the loss and Pearson's sum. Numba tells the classes apart by name.
+        """
+
+    def evaluate(self, eta: Floats) -> Evaluation:
+        data, (loss, pearson), residual = self.data, np.empty((2, len(eta))), np.empty_like(eta)
+
+        def fill(start: int, stop: int) -> None:
+            part = slice(start, stop)
+            _evaluate(data, eta[part], loss[part], residual[part], pearson[part])
+
+        parallel_ranges(fill, len(eta), 40 * eta.size)
+        return Evaluation(loss, residual, pearson)
 
     @abstractmethod
     def curvature(self, eta: Floats) -> Curvature:
@@ -126,15 +144,20 @@ class Family(ABC):
         """The inverse link. Outputs are the last axis but one."""
 
 
-def evaluate_rows(kernel: Callable[..., None], eta: Floats, *data: Floats) -> Evaluation:
-    """Run `kernel(eta, *data, *evaluation)`, with the alphas shared among the threads at hand."""
-    found = Evaluation(np.empty(len(eta)), np.empty_like(eta), np.empty(len(eta)))
+def evaluate_one(data: Any, eta: Floats, residual: Floats) -> tuple[float, float]:
+    """Inside a kernel, the `evaluate` of a family's `data`."""
+    raise NotImplementedError
 
-    def fill(start: int, stop: int) -> None:
-        kernel(eta[start:stop], *data, *(part[start:stop] for part in found))
 
-    parallel_ranges(fill, len(eta), 40 * eta.size)
-    return found
+@overload(evaluate_one, jit_options=OPTIONS | {"_nrt": True}, strict=False)
+def _evaluate_one(data: Any, eta: Any, residual: Any) -> Any:
+    return data.instance_class.evaluate
+
+
+@kernel
+def _evaluate(data: Any, eta: Floats, loss: Floats, residual: Floats, pearson: Floats) -> None:
+    for a in range(len(eta)):
+        loss[a], pearson[a] = evaluate_one(data, eta[a], residual[a])
 
 
 def deviance(family: Family, eta: Floats) -> Floats:

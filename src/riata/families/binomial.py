@@ -1,7 +1,7 @@
 """Logistic regression. `y` is one row of zeros and ones."""
 
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -9,13 +9,10 @@ from riata.families.base import (
     ABSOLUTE_ERROR,
     SQUARED_ERROR,
     Curvature,
-    Evaluation,
     Family,
     Measure,
-    evaluate_rows,
 )
 from riata.runtime.arrays import Floats, Ints
-from riata.runtime.compile import kernel
 from riata.runtime.elementary import exp, log1p
 
 # Held-out probabilities are kept this far from 0 and 1, so that one row cannot decide alpha.
@@ -72,8 +69,9 @@ class Binomial(Family):
         log_odds = np.log(self.y @ self.weights) - np.log((1 - self.y) @ self.weights)
         return log_odds if offset is None else log_odds - offset @ self.weights
 
-    def evaluate(self, eta: Floats) -> Evaluation:
-        return evaluate_rows(_evaluate, eta, self.signs[0], self.weights)
+    @cached_property
+    def data(self) -> "_BinomialRows":
+        return _BinomialRows(self.signs[0], self.weights)
 
     def intercept_steps(self, residual: Floats) -> Floats:
         size = np.abs(residual)
@@ -88,18 +86,17 @@ class Binomial(Family):
         return 1 / (1 + np.exp(np.minimum(-eta, LARGEST_EXPONENT)))
 
 
-@kernel
-def _evaluate(
-    eta: Floats, signs: Floats, weights: Floats, loss: Floats, residual: Floats, pearson: Floats
-) -> None:
-    for a in range(len(eta)):
-        total = odds_against = 0.0
+class _BinomialRows(NamedTuple):
+    signs: Floats
+    weights: Floats
+
+    def evaluate(self, eta: Floats, residual: Floats) -> tuple[float, float]:
+        signs, weights = self
+        loss = pearson = 0.0
         for i in range(len(signs)):
-            wrongness = -signs[i] * eta[a, 0, i]
+            wrongness = -signs[i] * eta[0, i]
             odds = exp(-min(abs(wrongness), LARGEST_EXPONENT))
-            total += weights[i] * (max(wrongness, 0.0) + log1p(odds))
-            odds_against += weights[i] * (1 / odds if wrongness > 0 else odds)
-            residual[a, 0, i] = (
-                weights[i] * signs[i] * (1.0 if wrongness > 0 else odds) / (1 + odds)
-            )
-        loss[a], pearson[a] = total, odds_against
+            loss += weights[i] * (max(wrongness, 0.0) + log1p(odds))
+            pearson += weights[i] * (1 / odds if wrongness > 0 else odds)
+            residual[0, i] = weights[i] * signs[i] * (1.0 if wrongness > 0 else odds) / (1 + odds)
+        return loss, pearson

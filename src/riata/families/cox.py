@@ -11,12 +11,11 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from riata.families.base import DEVIANCE, Curvature, Evaluation, Family, Measure
+from riata.families.base import DEVIANCE, Curvature, Family, Measure
 from riata.families.poisson import Poisson
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compile import kernel, step
-from riata.runtime.elementary import exp
-from riata.runtime.threads import parallel_ranges
+from riata.runtime.elementary import exp, log
 
 _SMALLEST_EXPONENT = -650.0
 
@@ -30,6 +29,22 @@ class _Events(NamedTuple):
     fraction: Floats
     weight: Floats  # for each event, the mean weight of its tie
     first_faced: Ints  # for each row, the first event whose risk set holds it
+    row_weights: Floats
+    saturated: float  # the least that minus the log likelihood can be
+
+    def evaluate(self, eta: Floats, residual: Floats) -> tuple[float, float]:
+        count, weights = len(self.rows), self.row_weights
+        level, decay, denominators = np.empty(count), np.empty(count), np.empty(count)
+        _risks(self, eta[0], level, decay, denominators, np.empty(len(weights)), residual[0])
+        loss = -self.saturated
+        for i in range(len(weights)):
+            residual[0, i] = -residual[0, i]
+        for event in range(count):
+            loss += self.weight[event] * log(denominators[event], denominators[event] - 1)
+        for event, row in enumerate(self.rows):
+            loss += weights[row] * (level[event] - eta[0, row])
+            residual[0, row] += weights[row]
+        return 0.0 if loss < 0 else loss, np.inf
 
 
 class _Risks(NamedTuple):
@@ -37,8 +52,8 @@ class _Risks(NamedTuple):
 
     level: Floats  # for each event, the highest predictor in its risk set
     decay: Floats  # for each event, exp(the level of the one before less its own)
-    risk: Floats  # for each row, weight * exp(predictor less the level that it first faces)
     denominator: Floats
+    risk: Floats  # for each row, weight * exp(predictor less the level that it first faces)
     expected: Floats  # for each row, its expected number of events
 
 
@@ -71,7 +86,7 @@ class Cox(Family):
         return None if self.y[1].any() else "there is no event"
 
     @cached_property
-    def _events(self) -> _Events:
+    def data(self) -> _Events:
         earliness = -self.y[0]
         order = earliness.argsort(kind="stable")
         rows = order[self.y[1, order] > 0]
@@ -79,45 +94,29 @@ class Cox(Family):
         _, starts, tie, sizes = np.unique(
             times, return_index=True, return_inverse=True, return_counts=True
         )
+        fraction = (np.arange(len(rows)) - starts[tie]) / sizes[tie] * self.efron
+        tied = np.bincount(tie, self.weights[rows])[tie]
+        weight = tied / sizes[tie]
         return _Events(
             order,
             rows,
             earliness[order].searchsorted(times, side="right") - 1,
             starts,
             tie,
-            (np.arange(len(rows)) - starts[tie]) / sizes[tie] * self.efron,
-            (np.bincount(tie, self.weights[rows]) / sizes)[tie],
+            fraction,
+            weight,
             times.searchsorted(earliness),
+            self.weights,
+            float(weight @ np.log(tied * (1 - fraction))),
         )
 
-    @cached_property
-    def _saturated(self) -> float:
-        events = self._events
-        tied = np.bincount(events.tie, events.weight)[events.tie]
-        return float(events.weight @ np.log(tied * (1 - events.fraction)))
-
     def _risks(self, eta: Floats) -> _Risks:
-        """For predictors of shape (alphas, n), each field has a row for each."""
-        level, decay, denominator = np.empty((3, len(eta), len(self._events.rows)))
-        found = _Risks(level, decay, np.empty_like(eta), denominator, np.empty_like(eta))
-
-        def fill(start: int, stop: int) -> None:
-            for at in range(start, stop):
-                _risks(eta[at], self.weights, *self._events, *(field[at] for field in found))
-
-        parallel_ranges(fill, len(eta), 40 * eta.size)
+        found = _Risks(*np.empty((3, len(self.data.rows))), *np.empty((2, eta.size)))
+        _risks(self.data, eta[0], *found)
         return found
 
-    def evaluate(self, eta: Floats) -> Evaluation:
-        events, risks = self._events, self._risks(eta[:, 0])
-        behind = (risks.level - eta[:, 0].take(events.rows, axis=1)) @ self.weights[events.rows]
-        loss = np.log(risks.denominator) @ events.weight + behind - self._saturated
-        residual = np.subtract(self.weights * self.y[1], risks.expected, out=risks.expected)
-        return Evaluation(np.maximum(loss, 0), residual[:, None], np.full(len(eta), np.inf))
-
     def curvature(self, eta: Floats) -> Curvature:
-        _, decay, risk, denominator, expected = (field[0] for field in self._risks(eta))
-        events = self._events
+        events, (_, decay, denominator, risk, expected) = self.data, self._risks(eta)
         scale = np.sqrt(events.weight) / denominator
 
         def coupling(columns: Floats, outputs: Ints) -> Floats:
@@ -129,9 +128,9 @@ class Cox(Family):
 
     def baseline(self, eta: Floats) -> tuple[Floats, Floats]:
         """The event times, and the log of the cumulative hazard there for a predictor of 0."""
-        events, risks = self._events, self._risks(eta)
-        hazard = np.bincount(events.tie, events.weight / risks.denominator[0])
-        log_hazard = np.log(hazard) - risks.level[0, events.tie_starts]
+        events, risks = self.data, self._risks(eta)
+        hazard = np.bincount(events.tie, events.weight / risks.denominator)
+        log_hazard = np.log(hazard) - risks.level[events.tie_starts]
         times = self.y[0, events.rows[events.tie_starts]]
         return times[::-1], np.logaddexp.accumulate(log_hazard[::-1])
 
@@ -172,22 +171,15 @@ def _over_risk_sets(
 
 @kernel
 def _risks(
+    events: _Events,
     eta: Floats,
-    weights: Floats,
-    order: Ints,
-    rows: Ints,
-    last_at_risk: Ints,
-    tie_starts: Ints,
-    tie: Ints,
-    fraction: Floats,
-    weight: Floats,
-    first_faced: Ints,
     level: Floats,
     decay: Floats,
-    risk: Floats,
     denominators: Floats,
+    risk: Floats,
     expected: Floats,
 ) -> None:
+    order, rows, last_at_risk, tie_starts, tie, fraction, weight, first_faced, weights, _ = events
     highest, entered = eta[order[0]], 0
     for i in range(len(eta)):
         risk[i] = _SMALLEST_EXPONENT  # It stays so for the rows that face no event.

@@ -1,6 +1,6 @@
 """Softmax regression. `y` has one row of zeros and ones for each class."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -8,15 +8,12 @@ from riata.families.base import (
     ABSOLUTE_ERROR,
     SQUARED_ERROR,
     Curvature,
-    Evaluation,
     Family,
     Measure,
-    evaluate_rows,
 )
 from riata.families.binomial import LARGEST_EXPONENT, clipped_deviance
 from riata.runtime.arrays import Floats, Ints
-from riata.runtime.compile import kernel
-from riata.runtime.elementary import exp
+from riata.runtime.elementary import exp, log
 
 
 def _deviance(family: "Multinomial", eta: Floats) -> Floats:
@@ -46,8 +43,9 @@ class Multinomial(Family):
         log_shares = np.log(self.y @ self.weights)
         return log_shares if offset is None else log_shares - offset @ self.weights
 
-    def evaluate(self, eta: Floats) -> Evaluation:
-        return evaluate_rows(_evaluate, eta, self.y, self.weights)
+    @property
+    def data(self) -> "_MultinomialRows":
+        return _MultinomialRows(self.y, self.weights)
 
     def intercept_steps(self, residual: Floats) -> Floats:
         weighted = self.y * self.weights - residual
@@ -72,32 +70,34 @@ class Multinomial(Family):
         return odds / odds.sum(axis=-2, keepdims=True)
 
 
-@kernel
-def _evaluate(
-    eta: Floats, y: Floats, weights: Floats, loss: Floats, residual: Floats, pearson: Floats
-) -> None:
-    """Odds are taken against the true class, so that a row that is fitted well keeps its digits."""
-    classes, n = y.shape
-    truth, shift, against = np.empty(n), np.empty(n), np.empty(n)
-    for a in range(len(eta)):
+class _MultinomialRows(NamedTuple):
+    y: Floats
+    weights: Floats
+
+    def evaluate(self, eta: Floats, residual: Floats) -> tuple[float, float]:
+        """Odds are taken against the true class, so that a row fitted well keeps its digits."""
+        y, weights = self
+        classes, n = y.shape
+        truth, shift, against = np.empty(n), np.empty(n), np.empty(n)
         for i in range(n):
             truth[i], shift[i], against[i] = 0.0, -np.inf, 0.0
         for k in range(classes):
             for i in range(n):
-                truth[i] += y[k, i] * eta[a, k, i]
-                shift[i] = max(shift[i], eta[a, k, i] - LARGEST_EXPONENT)
+                truth[i] += y[k, i] * eta[k, i]
+                shift[i] = max(shift[i], eta[k, i] - LARGEST_EXPONENT)
         for i in range(n):
             shift[i] = max(shift[i], truth[i])
         for k in range(classes):
             for i in range(n):
-                odds = exp(max(eta[a, k, i] - shift[i], -LARGEST_EXPONENT)) * (1 - y[k, i])
-                residual[a, k, i] = odds
+                odds = exp(max(eta[k, i] - shift[i], -LARGEST_EXPONENT)) * (1 - y[k, i])
+                residual[k, i] = odds
                 against[i] += odds
-        loss[a] = pearson[a] = 0.0
+        loss = pearson = 0.0
         for i in range(n):
-            loss[a] += weights[i] * (np.log1p(against[i]) + (shift[i] - truth[i]))
-            pearson[a] += weights[i] * against[i]
+            loss += weights[i] * (log(1 + against[i], against[i]) + (shift[i] - truth[i]))
+            pearson += weights[i] * against[i]
             shift[i] = weights[i] / (1 + against[i])
         for k in range(classes):
             for i in range(n):
-                residual[a, k, i] = (y[k, i] * against[i] - residual[a, k, i]) * shift[i]
+                residual[k, i] = (y[k, i] * against[i] - residual[k, i]) * shift[i]
+        return loss, pearson

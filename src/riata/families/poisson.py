@@ -1,7 +1,7 @@
 """Counts and rates, with a log link."""
 
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -10,12 +10,9 @@ from riata.families.base import (
     DEVIANCE,
     SQUARED_ERROR,
     Curvature,
-    Evaluation,
     Family,
-    evaluate_rows,
 )
 from riata.runtime.arrays import Floats, Ints
-from riata.runtime.compile import kernel
 from riata.runtime.elementary import exp_parts
 
 _LARGEST_EXPONENT = 300.0  # Means can then be squared and summed without overflow.
@@ -30,8 +27,8 @@ class Poisson(Family):
         return float(np.sqrt(self.y[0] ** 2 @ self.weights))
 
     @cached_property
-    def _log_counts(self) -> Floats:
-        return np.log(self.y[0] + (self.y[0] == 0))
+    def data(self) -> "_PoissonRows":
+        return _PoissonRows(self.y[0], np.log(self.y[0] + (self.y[0] == 0)), self.weights)
 
     def strata(self) -> Ints:
         return (self.y[0] > 0).astype(int)
@@ -45,9 +42,6 @@ class Poisson(Family):
             return log_mean
         return log_mean - offset.max() - np.log(np.exp(offset - offset.max()) @ self.weights)
 
-    def evaluate(self, eta: Floats) -> Evaluation:
-        return evaluate_rows(_evaluate, eta, self.y[0], self._log_counts, self.weights)
-
     def intercept_steps(self, residual: Floats) -> Floats:
         return -np.log1p(np.maximum(-residual.sum(axis=2) / (self.y @ self.weights), 1e-15 - 1))
 
@@ -60,25 +54,21 @@ class Poisson(Family):
         return np.exp(capped, out=capped)
 
 
-@kernel
-def _evaluate(
-    eta: Floats,
-    counts: Floats,
-    log_counts: Floats,
-    weights: Floats,
-    loss: Floats,
-    residual: Floats,
-    pearson: Floats,
-) -> None:
-    """In terms of log(mean / count), large counts lose nothing to cancellation."""
-    for a in range(len(eta)):
-        total = squares = 0.0
+class _PoissonRows(NamedTuple):
+    counts: Floats
+    log_counts: Floats
+    weights: Floats
+
+    def evaluate(self, eta: Floats, residual: Floats) -> tuple[float, float]:
+        """In terms of log(mean / count), large counts lose nothing to cancellation."""
+        counts, log_counts, weights = self
+        loss = pearson = 0.0
         for i in range(len(counts)):
-            excess = eta[a, 0, i] - log_counts[i]
+            excess = eta[0, i] - log_counts[i]
             power, rest = exp_parts(max(min(excess, _LARGEST_EXPONENT), -_LARGEST_EXPONENT))
             ratio, relative = power + rest, rest if power == 1 else power + rest - 1
             error = weights[i] * (counts[i] * relative if counts[i] > 0 else ratio)
-            total += weights[i] * counts[i] * abs(relative - excess) if counts[i] > 0 else error
-            squares += error * (relative / ratio if counts[i] > 0 else 1.0)
-            residual[a, 0, i] = -error
-        loss[a], pearson[a] = total, squares
+            loss += weights[i] * counts[i] * abs(relative - excess) if counts[i] > 0 else error
+            pearson += error * (relative / ratio if counts[i] > 0 else 1.0)
+            residual[0, i] = -error
+        return loss, pearson

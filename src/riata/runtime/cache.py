@@ -6,6 +6,7 @@ variants. Here a file's name says all that its code depends on, and no file ever
 """
 
 import hashlib
+import inspect
 import pickle
 import sys
 import zlib
@@ -15,13 +16,22 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.extending import is_jitted
 
-# A kernel calls nothing outside its own file but the steps in this folder.
+# Any kernel may be built from the lanes and steps in this folder.
 _SHARED_SOURCES = [
     zlib.crc32(file.read_bytes())
     for file in sorted(Path(__file__).parent.glob("*.py"))
     if file.stem not in ("progress", "threads")
 ]
+
+
+def _called_sources(function: Any, signature: Any) -> list[int]:
+    """Checksums of the files whose kernels it imports, and of those that define its arguments."""
+    callees = [it.py_func for it in function.__globals__.values() if is_jitted(it)]
+    records = [it.instance_class for it in signature if hasattr(it, "instance_class")]
+    files = set(map(inspect.getfile, callees + records))
+    return sorted(zlib.crc32(Path(file).read_bytes()) for file in files)
 
 
 class KernelCache(FunctionCache):
@@ -53,6 +63,7 @@ class _Variants:
     def _file(self, key: Any) -> IndexDataCacheFile:
         # The numbers that a module imports are compiled into its kernels.
         numbers = [it for it in self.function.__globals__.values() if isinstance(it, int | float)]
-        origins = key, self.stamp, _SHARED_SOURCES, numbers, numba.__version__, sys.version
+        sources = _SHARED_SOURCES, _called_sources(self.function, key[0])
+        origins = key, self.stamp, sources, numbers, numba.__version__, sys.version
         digest = hashlib.sha256(repr(origins).encode()).hexdigest()[:16]
         return IndexDataCacheFile(self.folder, f"{self.function.__name__}-{digest}", self.stamp)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from riata.runtime.arrays import Floats, Ints
-from riata.runtime.compile import step
+from riata.runtime.compile import tight_step
 from riata.runtime.lanes import load, store
+from riata.runtime.vectors import dot, subtract
 
 SIZE, GAPS = range(2)
 
@@ -39,31 +40,78 @@ class Factor(NamedTuple):
         return members[members >= 0]
 
 
-@step
+@tight_step
 def update_pull(H: Floats, c: Floats, x: Floats, active: Ints, pull: Floats) -> None:
     """pull = c - Hx for the inactive variables, by rows or by columns, whichever reads less."""
     m = len(x)
     balance = 0
     for j in range(m):
         balance += (x[j] != 0) + active[j] - 1
-    if balance > 0:
-        for j in range(m):
-            if not active[j]:
-                total = c[j]
-                for i in range(m):
-                    total -= H[j, i] * x[i]
-                pull[j] = total
-    else:
-        for i in range(m):
-            pull[i] = c[i]
-        for j in range(m):
-            weight = x[j]
-            if weight != 0:
-                for i in range(m):
-                    pull[i] -= weight * H[j, i]
+    by_rows = balance > 0
+    for j in range(m):
+        pull[j] = c[j] if not (by_rows and active[j]) else pull[j]
+    count = a = b = d = 0
+    for j in range(m):  # Rows of H go four at a time, which keeps more of memory's lines busy.
+        if active[j] if by_rows else x[j] == 0:
+            continue
+        count += 1
+        if count % 4:
+            a, b, d = j, a, b
+        elif by_rows:
+            sa = sb = sd = sj = 0.0
+            for i in range(m):
+                sa, sb = sa + H[a, i] * x[i], sb + H[b, i] * x[i]
+                sd, sj = sd + H[d, i] * x[i], sj + H[j, i] * x[i]
+            pull[a], pull[b], pull[d], pull[j] = c[a] - sa, c[b] - sb, c[d] - sd, c[j] - sj
+        else:
+            xa, xb, xd, xj = x[a], x[b], x[d], x[j]
+            for i in range(m):
+                pull[i] -= xa * H[a, i] + xb * H[b, i] + xd * H[d, i] + xj * H[j, i]
+    for _ in range(count % 4):
+        if by_rows:
+            pull[a] -= dot(x, H[a])
+        else:
+            subtract(pull, x[a], H[a, :m])
+        a, b = b, d
 
 
-@step
+@tight_step
+def forward_one(R: Floats, reciprocal: Floats, k: int, t: Floats) -> None:
+    """t = inverse(R') t."""
+    for i in range(0, k - 3, 4):
+        r0, r1, r2, r3 = R[i], R[i + 1], R[i + 2], R[i + 3]
+        t0 = t[i] * reciprocal[i]
+        t1 = (t[i + 1] - t0 * r0[i + 1]) * reciprocal[i + 1]
+        t2 = (t[i + 2] - t0 * r0[i + 2] - t1 * r1[i + 2]) * reciprocal[i + 2]
+        t3 = (t[i + 3] - t0 * r0[i + 3] - t1 * r1[i + 3] - t2 * r2[i + 3]) * reciprocal[i + 3]
+        t[i], t[i + 1], t[i + 2], t[i + 3] = t0, t1, t2, t3
+        for j in range(np.uintp(i + 4), np.uintp(k)):
+            t[j] -= t0 * r0[j] + t1 * r1[j] + t2 * r2[j] + t3 * r3[j]
+    for i in range(k - k % 4, k):
+        t[i] *= reciprocal[i]
+        for later in range(i + 1, k):
+            t[later] -= t[i] * R[i, later]
+
+
+@tight_step
+def backward_one(R: Floats, reciprocal: Floats, k: int, t: Floats, x: Floats) -> None:
+    """x = inverse(R) t."""
+    for i in range(k - 4, -1, -4):
+        r0, r1, r2, r3 = R[i], R[i + 1], R[i + 2], R[i + 3]
+        t0, t1, t2, t3 = t[i], t[i + 1], t[i + 2], t[i + 3]
+        for j in range(np.uintp(i + 4), np.uintp(k)):
+            t0, t1 = t0 - r0[j] * x[j], t1 - r1[j] * x[j]
+            t2, t3 = t2 - r2[j] * x[j], t3 - r3[j] * x[j]
+        t3 *= reciprocal[i + 3]
+        t2 = (t2 - r2[i + 3] * t3) * reciprocal[i + 2]
+        t1 = (t1 - r1[i + 3] * t3 - r1[i + 2] * t2) * reciprocal[i + 1]
+        x[i] = (t0 - r0[i + 3] * t3 - r0[i + 2] * t2 - r0[i + 1] * t1) * reciprocal[i]
+        x[i + 1], x[i + 2], x[i + 3] = t1, t2, t3
+    for i in range(k % 4 - 1, -1, -1):
+        x[i] = (t[i] - dot(x[i + 1 : k], R[i, i + 1 :])) * reciprocal[i]
+
+
+@tight_step
 def forward(R: Floats, reciprocal: Floats, k: int, T: Floats) -> None:
     """T = inverse(R') T in every lane. Rows of R go four at a time, to touch T less."""
     for i in range(0, k - 3, 4):
@@ -86,7 +134,7 @@ def forward(R: Floats, reciprocal: Floats, k: int, T: Floats) -> None:
             store(T, later, load(T, later) - t0 * R[i, later])
 
 
-@step
+@tight_step
 def remove(
     R: Floats,
     reciprocal: Floats,
@@ -129,16 +177,15 @@ def remove(
     return removed
 
 
-@step
+@tight_step
 def close_gaps(R: Floats, reciprocal: Floats, member: Ints, sign: Floats, k: int) -> int:
-    places = np.empty(k, np.intp)
     size = 0
-    for i in range(k):
-        places[size] = i
-        size += member[i] >= 0
-    for new in range(size):
-        old = places[new]
-        for j in range(np.uintp(new), np.uintp(size)):
-            R[new, j] = R[old, np.uintp(places[j])]
-        reciprocal[new], member[new], sign[new] = reciprocal[old], member[old], sign[old]
+    for old in range(k):
+        if member[old] >= 0:
+            at = np.uintp(size)
+            for j in range(np.uintp(old), np.uintp(k)):
+                R[size, at] = R[old, j]
+                at += np.uintp(member[j] >= 0)
+            reciprocal[size], member[size], sign[size] = reciprocal[old], member[old], sign[old]
+            size += 1
     return size

@@ -1,4 +1,4 @@
-"""exp and log1p as polynomials, so that a kernel's loop over rows vectorises.
+"""exp and log as polynomials, so that a kernel's loop over rows vectorises.
 
 The C library's versions take one number at a time, and would be most of the cost of a GLM's
 gradient. These are good to about two units in the last place, on the ranges stated.
@@ -59,3 +59,11 @@ def log1p(x: float) -> float:
     """For x from 0 to 1."""
     ratio = x / (2 + x)
     return _polynomial(_ATANH_SERIES, ratio * ratio) * ratio
+
+
+@_inlined
+def log(x: float, excess: float) -> float:
+    """For a positive, finite x. From 1 to 2 it reads x - 1 from `excess`, with all its digits."""
+    whole = (np.float64(x).view(np.int64) >> 52) - 1023
+    fraction = x * np.int64((1023 - whole) << 52).view(np.float64) - 1
+    return np.int32(whole) * np.log(2.0) + log1p(fraction if whole else excess)

@@ -5,14 +5,27 @@ signs and move freely; the others rest at zero or on a bound. On such a face the
 quadratic, so one triangular solve finds its minimum, however collinear the columns are.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from riata.penalties.penalty import Terms
 from riata.runtime.arrays import EPSILON, Floats, Ints
-from riata.runtime.cholesky import GAPS, SIZE, Factor, close_gaps, forward, remove, update_pull
-from riata.runtime.compile import kernel, step
-from riata.runtime.lanes import LANES, lane, load, store, zero_like
+from riata.runtime.cholesky import (
+    GAPS,
+    SIZE,
+    Factor,
+    backward_one,
+    close_gaps,
+    forward,
+    forward_one,
+    remove,
+    update_pull,
+)
+from riata.runtime.compile import tight_kernel, tight_step
+from riata.runtime.lanes import LANES, lane, lane_zeros, load, zero_like
 from riata.runtime.threads import checkpoint
+from riata.runtime.vectors import dot
 
 # A column whose pivot is this small a share of its diagonal depends on the active ones. Raising the
 # pivot to it makes the next step run along the null direction until some variable leaves.
@@ -20,6 +33,13 @@ _PIVOT_FLOOR = 1e-14
 _NEARLY_DEPENDENT = 1e-11
 _WORK_PER_CALL = 3e8  # Bounds the wait for Ctrl-C.
 _LANE, _ROUNDS = 2, 3
+
+
+class Scratch(NamedTuple):
+    floats: Floats
+    ints: Ints
+    columns: Floats  # of the factor, for variables that enter
+    spikes: Floats  # rows of the factor, for variables that leave
 
 
 class ActiveSet:
@@ -36,6 +56,12 @@ class ActiveSet:
     def in_use(self) -> Ints:
         """The variables that are in the factor or away from zero."""
         return np.concatenate([self.factor.members(), np.flatnonzero(self.coefs)])
+
+    def scratch(self) -> Scratch:
+        capacity = len(self.factor.member)
+        width = max(capacity, len(self.coefs))
+        vectors = np.empty((7, width)), np.empty((3, width), np.intp)
+        return Scratch(*vectors, lane_zeros(capacity), np.empty((LANES, capacity + 1)))
 
     def solve(
         self,
@@ -54,11 +80,10 @@ class ActiveSet:
         """
         solutions = np.empty((len(alphas), len(self.coefs)))
         self.factor.counts[_LANE:] = 0
-        penalty = terms.l1, terms.l2, terms.lower, terms.upper, terms.norm
         resumed = False
         while True:
-            problem = hessian, linear, *penalty, alphas, noise, tol, max_iter
-            _solve(*problem, *self.factor, self.coefs, solutions, resumed)
+            problem = hessian, linear, terms, alphas, noise, tol, max_iter
+            _solve(*problem, self.factor, self.scratch(), self.coefs, solutions, resumed)
             if self.factor.counts[_LANE] == len(alphas):
                 return solutions
             checkpoint()
@@ -78,25 +103,37 @@ def least_within(
     return solver.solve(hessian, linear[None], box, np.zeros(1), noise, 0.0, 100 * len(linear))[0]
 
 
-@kernel
+@tight_step
+def solve_one(
+    H: Floats,
+    linear: Floats,
+    terms: Terms,
+    alpha: Floats,
+    noise: float,
+    tol: float,
+    factor: Factor,
+    scratch: Scratch,
+    x: Floats,
+    is_same_alpha: bool,
+) -> bool:
+    """For kernels: move x to the minimiser at one alpha. False if it got only part of the way."""
+    factor.counts[_LANE] = factor.counts[_ROUNDS] = 0
+    unused, rounds = scratch.floats, 100 * len(x)
+    _solve(H, linear, terms, alpha, noise, tol, rounds, factor, scratch, x, unused, is_same_alpha)
+    return factor.counts[_LANE] == 1
+
+
+@tight_kernel
 def _solve(
     H: Floats,
     linear: Floats,
-    l1: Floats,
-    l2: Floats,
-    lower: Floats,
-    upper: Floats,
-    norm: Floats,
+    terms: Terms,
     alphas: Floats,
     noise_floor: float,
     tol: float,
     max_iter: int,
-    R: Floats,
-    reciprocal: Floats,
-    member: Ints,
-    sign: Floats,
-    pending: Floats,
-    counts: Ints,
+    factor: Factor,
+    scratch: Scratch,
     x: Floats,
     solutions: Floats,
     resumed: bool,
@@ -106,10 +143,11 @@ def _solve(
     The objective falls in every round, so no face is met twice. Returns early, in a state from
     which it can go on, when the factor is full or the call has run long.
     """
-    m, capacity = len(x), len(member)
-    pull, urge, direction, scratch = np.empty(m), np.empty(m), np.empty(m), np.empty(capacity)
-    columns, spikes = np.empty((capacity, LANES)), np.empty((LANES, capacity + 1))
-    active, entering = np.empty(m, np.intp), np.empty(LANES, np.intp)
+    (_, l1, l2, lower, upper, norm), (R, reciprocal, member, sign, pending, counts) = terms, factor
+    m, capacity, columns = len(x), len(member), scratch.columns
+    pull, urge, direction = scratch.floats[0, :m], scratch.floats[1, :m], scratch.floats[2, :m]
+    active, entering = scratch.ints[0, :m], scratch.ints[1, :LANES]
+    earlier_pull, solved = scratch.floats[6], 0
     has_ridge, pull_is_known, work = False, False, 0.0
     for j in range(m):
         has_ridge |= l2[j] > 0
@@ -124,16 +162,18 @@ def _solve(
             update_pull(H, c, x, active, pull)
         for i in range(counts[SIZE]):
             j = member[i]
-            slope = 0.0
+            pending[i] = 0.0
             if j >= 0:
                 active[j] = 1
-                slope = pull[j] - alpha * (l1[j] * sign[i] + l2[j] * x[j])
-            store(columns, i, zero_like(columns) + slope)
-        forward(R, reciprocal, counts[SIZE], columns)
-        for i in range(counts[SIZE]):
-            pending[i] = columns[i, 0]
+                pending[i] = pull[j] - alpha * (l1[j] * sign[i] + l2[j] * x[j])
+        forward_one(R, reciprocal, counts[SIZE], pending)
 
-        restoring = True  # First the variables that are off their rests, however little they pull.
+        # First come the variables that are off their rests, however little they pull.
+        restoring = is_settled = False
+        # Along a path, the trend of a variable's pull tells if it will enter, and saves a round.
+        has_trend = len(linear) == 1 and solved >= 2
+        for j in range(m):
+            restoring |= (x[j] != 0) & (active[j] == 0) & (lower[j] < x[j]) & (x[j] < upper[j])
         while True:
             noise = noise_floor
             for j in range(m):
@@ -144,15 +184,19 @@ def _solve(
                 if active[j]:
                     continue
                 slope, kink = pull[j] - alpha * l2[j] * x[j], alpha * l1[j]
+                if has_trend and not is_settled:
+                    slope += pull[j] - earlier_pull[j]
                 up = slope - (kink if x[j] >= 0 else -kink) if x[j] < upper[j] else 0.0
                 down = -slope - (kink if x[j] <= 0 else -kink) if x[j] > lower[j] else 0.0
                 direction[j] = 1.0 if up > down else -1.0
                 if restoring:
                     urge[j] = abs(x[j]) * norm[j] if lower[j] < x[j] < upper[j] else 0.0
-                elif max(up, down) > noise * norm[j] + 1e-13 * kink:
+                elif (is_settled or has_trend) and max(up, down) > noise * norm[j] + 1e-13 * kink:
                     urge[j] = max(up, down) / norm[j]
                 wanting += urge[j] > 0
-            if not restoring and (wanting == 0 or counts[_ROUNDS] >= max_iter):
+            for j in range(0 if is_settled else m):
+                earlier_pull[j] = pull[j]
+            if is_settled and (wanting == 0 or counts[_ROUNDS] >= max_iter):
                 break
 
             before = counts[SIZE]
@@ -183,7 +227,8 @@ def _solve(
                     dependent = pivot < _NEARLY_DEPENDENT * diagonal
                     if dependent:
                         needed = 8 * needed + min(tol / 8, 1e-9) * alpha * l1[j]
-                    if dependent if restoring else slope * direction[j] <= needed:
+                    is_idle = not restoring and slope * direction[j] <= needed
+                    if is_idle or (dependent and not is_settled):
                         dependent = False
                         continue
                     root = np.sqrt(max(pivot, _PIVOT_FLOOR * diagonal))
@@ -200,19 +245,16 @@ def _solve(
                         break
                 joined = counts[SIZE] - before
                 crowded = joined > before // 4 or 4 * (counts[SIZE] - k) <= count
-                if dependent or (joined and crowded and not restoring):
+                if dependent or (crowded and not restoring and (joined or not is_settled)):
                     break
-            if not restoring and counts[SIZE] == before:
+            if is_settled and counts[SIZE] == before:
                 break
-            counts[_ROUNDS] += not restoring
-            restoring = False
+            counts[_ROUNDS] += is_settled
+            restoring, is_settled = False, True
 
             k = counts[SIZE]
-            while _advance(
-                H, l1, l2, lower, upper, norm, alpha, noise, R, reciprocal, member, sign, pending,
-                k, x, active, scratch,
-            ):  # fmt: skip
-                counts[GAPS] += remove(R, reciprocal, member, pending, k, active, spikes)
+            while _advance(H, terms, alpha, noise, factor, scratch, x):
+                counts[GAPS] += remove(R, reciprocal, member, pending, k, active, scratch.spikes)
                 work += k * k
             if 16 * counts[GAPS] > k:
                 counts[SIZE], counts[GAPS] = close_gaps(R, reciprocal, member, sign, k), 0
@@ -228,10 +270,11 @@ def _solve(
         for j in range(m):
             solutions[counts[_LANE], j] = x[j]
         counts[_LANE] += 1
+        solved += 1
         counts[_ROUNDS] = 0
 
 
-@step
+@tight_step
 def _most_urgent(urge: Floats, chosen: Ints) -> int:
     """Move the largest positive urges into `chosen`, in order, the first among equals first."""
     count = 0
@@ -248,40 +291,21 @@ def _most_urgent(urge: Floats, chosen: Ints) -> int:
     return count
 
 
-@step
+@tight_step
 def _advance(
-    H: Floats,
-    l1: Floats,
-    l2: Floats,
-    lower: Floats,
-    upper: Floats,
-    norm: Floats,
-    alpha: float,
-    noise: float,
-    R: Floats,
-    reciprocal: Floats,
-    member: Ints,
-    sign: Floats,
-    pending: Floats,
-    k: int,
-    x: Floats,
-    active: Ints,
-    move: Floats,
+    H: Floats, terms: Terms, alpha: float, noise: float, factor: Factor, scratch: Scratch, x: Floats
 ) -> bool:
     """Step towards the minimum of the face. Returns whether some variables met a rest on the way.
 
     Either stop where the first one does, or go all the way with each held at its rest: whichever
     ends lower. The second lets many leave for the price of one solve.
     """
-    descent = 0.0
-    for i in range(k - 1, -1, -1):
-        total = pending[i]
-        for later in range(np.uintp(i + 1), np.uintp(k)):
-            total -= R[i, later] * move[later]
-        move[i] = total * reciprocal[i]
-        descent += pending[i] * pending[i]
+    (_, l1, l2, lower, upper, norm), (R, reciprocal, member, sign, pending, counts) = terms, factor
+    move, rest, overshoot = scratch.floats[3], scratch.floats[4], scratch.floats[5]
+    k, active, blocked = counts[SIZE], scratch.ints[0], scratch.ints[2]
+    backward_one(R, reciprocal, k, pending, move)
+    descent = dot(pending[:k], pending)
 
-    blocked, rest, overshoot = np.empty(k, np.intp), np.empty(k), np.empty(k)
     count, reach = 0, 1.0
     for i in range(k):
         j = member[i]

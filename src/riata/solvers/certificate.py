@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from riata.penalties.penalty import Terms
-from riata.runtime.arrays import Floats, Ints
-from riata.runtime.compile import kernel
+from riata.runtime.arrays import Floats
+from riata.runtime.compile import tight_kernel
 from riata.runtime.lanes import LANES, if_positive, load, store, zero_like
 
 
@@ -41,39 +41,33 @@ def certify(
     It holds over all columns if, with t at most `ceiling`, no block outside passes its threshold.
     Differences below `noise` times a column's norm are taken for rounding error.
     """
-    if ceiling is None:
-        ceiling = np.ones(len(alphas))
-    found = np.empty((4, len(alphas)))
-    _certify(*terms, alphas, coefs, pull, loss, pearson, noise, ceiling, 1e-8 * null_loss, found)
-    return Certificate(*found)
+    fits = np.empty((5, len(alphas)))
+    fits[0], fits[1], fits[2], fits[3] = alphas, loss, pearson, noise
+    fits[4] = 1 if ceiling is None else ceiling
+    certify_in_place(terms, coefs, pull, fits, null_loss, certificate_scratch(terms))
+    return Certificate(*fits[:4])
 
 
-@kernel
-def _certify(
-    starts: Ints,
-    l1: Floats,
-    l2: Floats,
-    lower: Floats,
-    upper: Floats,
-    norm: Floats,
-    alphas: Floats,
-    coefs: Floats,
-    pull: Floats,
-    loss: Floats,
-    pearson: Floats,
-    noise: Floats,
-    ceiling: Floats,
-    least_divisor: float,
-    found: Floats,
+def certificate_scratch(terms: Terms) -> Floats:
+    return np.empty((5 + 2 * len(terms.norm) + len(terms.l1), LANES))
+
+
+@tight_kernel
+def certify_in_place(
+    terms: Terms, coefs: Floats, pull: Floats, fits: Floats, null_loss: float, scratch: Floats
 ) -> None:
-    X, pulls = np.empty((len(norm), LANES)), np.empty((len(norm), LANES))
-    sizes, scalars = np.empty((len(l1), LANES)), np.empty((5, LANES))
+    """`fits` has rows of alpha, loss, Pearson's sum, noise and ceiling. The first four are
+    replaced by the certificate.
+    """
+    (starts, l1, l2, lower, upper, norm), count = terms, fits.shape[1]
+    scalars, X, pulls = scratch, scratch[5:], scratch[5 + len(norm) :]
+    sizes, least_divisor = scratch[5 + 2 * len(norm) :], 1e-8 * null_loss
     zero = zero_like(X)
-    for base in range(0, len(alphas), LANES):
+    for base in range(0, count, LANES):
         for slot in range(LANES):
-            a = min(base + slot, len(alphas) - 1)
-            for row, values in enumerate((alphas, loss, pearson, noise, ceiling)):
-                scalars[row, slot] = values[a]
+            a = min(base + slot, count - 1)
+            for row in range(5):
+                scalars[row, slot] = fits[row, a]
             for v in range(len(norm)):
                 X[v, slot], pulls[v, slot] = coefs[a, v], pull[a, v]
         alpha, fit, curved = load(scalars, 0), load(scalars, 1), load(scalars, 2)
@@ -131,6 +125,6 @@ def _certify(
         violation = if_positive(alpha, violation / alpha, 0.0)
         store(scalars, 2, if_positive(ridge_force, ridge_error / ridge_force, violation))
         store(scalars, 3, free_pull)
-        for row in range(len(found)):
-            for slot in range(min(LANES, len(alphas) - base)):
-                found[row, base + slot] = scalars[row, slot]
+        for row in range(4):
+            for slot in range(min(LANES, count - base)):
+                fits[row, base + slot] = scalars[row, slot]

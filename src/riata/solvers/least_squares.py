@@ -5,6 +5,7 @@ import numpy as np
 from riata.designs.columns import cross_products
 from riata.penalties.penalty import Penalty
 from riata.runtime.arrays import EPSILON, Floats, Ints
+from riata.runtime.compile import tight_kernel
 from riata.solvers.active_set import ActiveSet
 from riata.solvers.batch import Batch, Limits
 from riata.solvers.objectives import GramObjective, RowsObjective, quadratic_loss
@@ -100,9 +101,7 @@ class GrowingGram:
         values = self.objective.view.take(new).values
         self.values[slots] = values
         values *= self.objective.family.weights
-        block = cross_products(values, self.values[:grown])
-        self.gram[slots, :grown] = block
-        self.gram[:grown, slots] = block.T
+        _place(cross_products(values, self.values[:grown]), slots, self.gram)
 
     def _grow(self, size: int) -> None:
         old = len(self.column)
@@ -115,3 +114,16 @@ class GrowingGram:
         self.column = np.concatenate([self.column, added])
         self.last_wanted = np.concatenate([self.last_wanted, added])
         self.active.extend(size)
+
+
+@tight_kernel
+def _place(block: Floats, slots: Ints, gram: Floats) -> None:
+    """Write rows of a symmetric matrix, and their mirror images, a cache line at a time."""
+    size = block.shape[1]
+    for at, slot in enumerate(slots):
+        for j in range(size):
+            gram[slot, j] = block[at, j]
+    for corner in range(0, size, 8):
+        for at, slot in enumerate(slots):
+            for j in range(np.uintp(corner), np.uintp(min(corner + 8, size))):
+                gram[j, np.uintp(slot)] = block[at, j]

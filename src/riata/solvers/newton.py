@@ -64,8 +64,6 @@ class Newton:
         return Iterate.joined(lanes), converged
 
     def _settle(self, local: Restriction, terms: Terms, free: Ints, current: Iterate) -> Iterate:
-        if not (len(free) or self.objective.has_intercept):
-            return current
         return settle(self.objective, local, terms, free, current, self.limits.allow_separation)
 
     def certify(self, terms: Terms, alphas: Floats, current: Iterate) -> Certificate:

@@ -17,6 +17,7 @@ from riata.runtime.arrays import EPSILON, Bools, Floats, Ints
 from riata.solvers.hessians import FactoredHessian, Profile
 
 _CANCELLATION = 1e4
+_SMALL_PRODUCT = 5e6  # It takes less time than a loop over the outputs.
 
 
 class Point(NamedTuple):
@@ -259,6 +260,9 @@ class RowsRestriction(Restriction):
         columns = self.columns if whole else self.columns.pick(slot)
         if objective.outputs == 1:
             hessian = columns.gram(diagonal[0], dtype)
+        elif len(which) ** 2 * diagonal.shape[1] <= _SMALL_PRODUCT:
+            scaled = columns.dense() * np.sqrt(diagonal)[output]
+            hessian = (scaled @ scaled.T).astype(dtype, copy=False) * (output[:, None] == output)
         else:
             hessian = np.zeros((len(which), len(which)), dtype)
             for k in np.unique(output):

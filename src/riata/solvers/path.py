@@ -13,6 +13,7 @@ from riata.runtime.arrays import Floats, Ints
 from riata.runtime.progress import Progress
 from riata.runtime.threads import checkpoint
 from riata.solvers.batch import Batch, BatchSolver, Limits
+from riata.solvers.continuation import Continuation
 from riata.solvers.general import General
 from riata.solvers.least_squares import GrowingGram, WholeGram
 from riata.solvers.objectives import GramObjective, RowsObjective
@@ -77,6 +78,9 @@ def general_solver(problem: Problem, limits: Limits) -> General:
 
 def _fastest_solver(problem: Problem, limits: Limits) -> BatchSolver:
     objective, penalty = problem.objective, problem.penalty
+    if not (objective.is_quadratic or isinstance(penalty, GroupPenalty)):
+        assert isinstance(objective, RowsObjective)
+        return Continuation(objective, problem.null_intercepts, penalty, limits)
     if not (objective.is_quadratic and len(penalty.usable)):
         return general_solver(problem, limits)
     is_tiny = isinstance(objective, GramObjective) and objective.p <= 96 and objective.outputs == 1

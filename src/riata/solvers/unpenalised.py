@@ -76,6 +76,8 @@ def settle(
 ) -> Iterate:
     """Minimise the loss over the intercepts and the variables `free`, holding the others."""
     if not len(free):
+        if not objective.has_intercept:
+            return current
         assert isinstance(local, RowsRestriction)
         return _settle_intercepts(local, terms, current)
     current = _newton(objective, local, terms, free, current, allow_separation)
