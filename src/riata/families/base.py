@@ -78,9 +78,9 @@ class Family(ABC):
         """Why no finite model fits these rows, if that is so."""
         return None
 
+    @abstractmethod
     def null_intercept(self, offset: Floats | None) -> Floats:
         """The intercepts of the empty model, or with an offset a good start for them."""
-        return np.zeros(self.outputs)
 
     def empty_model(self, offset: Floats | None) -> Floats:
         """The intercepts that fit best beside the offset."""

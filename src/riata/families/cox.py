@@ -85,6 +85,9 @@ class Cox(Family):
     def degeneracy(self) -> str | None:
         return None if self.y[1].any() else "there is no event"
 
+    def null_intercept(self, offset: Floats | None) -> Floats:
+        return np.zeros(1)
+
     @cached_property
     def data(self) -> _Events:
         earliness = -self.y[0]

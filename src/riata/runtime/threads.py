@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
@@ -125,8 +125,10 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
         finally:
             _share.threads, _share.cancellations = before
 
-    # The context holds NumPy's error state.
-    helpers = [_pool().submit(copy_context().run, work) for _ in range(workers - 1)]
+    helpers = []
+    with suppress(RuntimeError):  # At exit no thread can start, and the caller works alone.
+        for _ in range(workers - 1):  # The context holds NumPy's error state.
+            helpers.append(_pool().submit(copy_context().run, work))
     try:
         work()
         for helper in helpers:

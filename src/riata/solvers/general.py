@@ -10,7 +10,7 @@ from riata.solvers.batch import Batch, Limits
 from riata.solvers.model import is_always_exact
 from riata.solvers.newton import Newton
 from riata.solvers.objectives import Objective, Restriction, RowsObjective, RowsRestriction
-from riata.solvers.unpenalised import MOST_UNPENALISED, Iterate
+from riata.solvers.unpenalised import Iterate, require_few_unpenalised
 
 _FEW_ROWS = 500
 _LARGEST_REDUCED = 8000
@@ -53,11 +53,7 @@ class General:
         if not is_always_exact(terms):  # Descent has a lane for each alpha.
             alphas, self.most_alphas = alphas[:LANES], LANES
         free = np.flatnonzero(terms.per_variable((terms.l1 + terms.l2) * alphas[0] == 0))
-        if len(free) > MOST_UNPENALISED:
-            raise ValueError(
-                f"at most {MOST_UNPENALISED:,} coefficients can be unpenalised, by alpha = 0 or by "
-                "penalty_factor = 0. Use a small positive value instead."
-            )
+        require_few_unpenalised(len(free))
         start = self._start(local, variables, terms, alphas, previous)
         solving = local, terms, alphas, free, start, previous is None
         found, converged = newton.solve(*solving)

@@ -115,7 +115,7 @@ class Newton:
             is_misled = steps == _SLOW and objective.couples_rows
             if (idle > _PATIENCE or is_misled) and self.experience.escalate():
                 self.model, best, idle = None, np.inf, 0
-            if budget <= 0 or idle > _PATIENCE:
+            if budget <= 0 or idle > _PATIENCE or np.isnan(farthest):
                 return self._settle(local, terms, free, current), bool(found.gap.max() <= tol)
 
             if self.model is None or self.model.is_stale(current, anderson is None):

@@ -21,6 +21,7 @@ from riata.solvers.problem import Problem
 from riata.solvers.ridge import Ridge
 from riata.solvers.screening import Screen
 from riata.solvers.solution import Solution
+from riata.solvers.unpenalised import require_few_unpenalised
 from riata.solvers.verdict import check_batch, find_violators
 
 
@@ -57,6 +58,9 @@ def _while_memory_lasts(path: Iterator[Solution]) -> Iterator[Solution]:
 def trace(problem: Problem, alphas: Floats, limits: Limits) -> Iterator[Solution]:
     """The solutions at decreasing alphas, a few at a time."""
     positive, name = np.count_nonzero(alphas), limits.method.name
+    if not (alphas[-1] or problem.penalty.is_bounded):
+        rows = len(problem.task.weighted_rows())
+        require_few_unpenalised(min(len(problem.penalty.usable), rows - 1))
     by_products = isinstance(problem.task.design, OperatorDesign)
     by_products &= isinstance(problem.objective, RowsObjective)
     if name == "lars" or (positive and (name != "auto" or by_products)):

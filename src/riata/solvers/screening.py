@@ -14,6 +14,12 @@ _STRIDE = 0.4
 _LEAST_ROOM = 64
 
 
+def _ranks(scores: Floats) -> Floats:
+    """In the scores' order, but ties within rounding go to the first, as among twins they must."""
+    rounded = (scores / scores.max()).astype(np.float32)
+    return rounded * (1 - np.arange(len(scores)) * (5e-8 / len(scores)))
+
+
 class Screen:
     """Keeps, for each block, the alpha at which it is expected to enter the model."""
 
@@ -63,7 +69,7 @@ class Screen:
             if len(near) <= len(new) + len(self.kept) // 2:
                 new, reach = near, _FURTHER * reach
         if len(new) > room:
-            new = new[outside[new].argpartition(-room)[-room:]]
+            new = new[_ranks(outside[new]).argpartition(-room)[-room:]]
         wanted = np.zeros(len(outside), bool)
         wanted[self.inside[self.entry[self.inside] > reach]] = True
         wanted[new] = wanted[self.kept] = True
@@ -122,4 +128,4 @@ class Screen:
             urgency = scores[accepted:, violating] / (alphas[accepted:, None] + 1e-300)
             self.entry[violating] = self.entry.max() + alphas[0] * (1 + urgency.max(axis=0))
             self.entry[violating] += scores[accepted, violating]
-            self.urgent = violating[[self.entry[violating].argmax()]]
+            self.urgent = violating[[_ranks(self.entry[violating]).argmax()]]

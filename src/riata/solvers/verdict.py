@@ -46,6 +46,7 @@ def check_batch(
         bare = certify(batch.terms, alphas, *fit[:4], 0 * noise, objective.null_loss, ceiling)
         is_hidden = objective.cancels(batch.coefs, batch.terms.norm) & (bare.violation > 0.5)
         gaps = np.where(is_hidden, np.maximum(gaps, bare.gap), gaps)
+    gaps[~np.isfinite(batch.loss)] = np.inf
     if is_screened:
         # A column need not join for a breach like those inside, such as a twin of theirs shares.
         excused = np.where(gaps <= tol, 4 * found.violation, 0.0) + min(tol / 4, 1e-9)
