@@ -13,7 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from storage_support import TIGHT, assert_same_validation, weights_for
 
 import riata
+from riata.designs.covariates import WithCovariates
 from riata.designs.genotypes import PackedCalls
+from riata.designs.in_place import Fetched
 
 N, P = 203, 301
 
@@ -107,6 +109,29 @@ def test_covariates_join_unpenalised_and_people_can_be_chosen(tmp_path):
         plain.predict(riata.open_bed(tmp_path / "a.bed"))
     with pytest.raises(ValueError, match="covariates has 203 rows, but X has 150"):
         X.with_covariates(covariates)
+
+
+def test_a_large_working_set_stays_packed(tmp_path, family, monkeypatch):
+    monkeypatch.setattr(Fetched, "most_fetched", 50_000)
+    monkeypatch.setattr("riata.designs.in_place._BAND", 60)
+    calls, rng, sizes, fetch = (
+        make_calls(missing=0),
+        np.random.default_rng(2),
+        [],
+        WithCovariates.fetch,
+    )
+    monkeypatch.setattr(
+        WithCovariates, "fetch", lambda *it: sizes.append((len(it[1]), len(it[2]))) or fetch(*it)
+    )
+    age, y = rng.normal(50, 9, N), respond(rng, calls, family)
+    X = riata.open_bed(write(tmp_path / "a.bed", calls), pl.DataFrame({"age": age}))
+    options = TIGHT | {"family": family, "penalty_factor": np.append(np.ones(P), 0)}
+    dense = np.column_stack([calls, age])
+    expected = riata.fit_path(dense, y, 12, max_features=60, **options)
+    path = riata.fit_path(X, y, expected.alphas, **options)
+    assert_allclose(path.predict(dense), expected.predict(dense), atol=1e-6)
+    if family not in ("multinomial", "cox"):  # Their Hessians need the columns themselves.
+        assert max(k * (rows == N) for k, rows in sizes) <= 10 < path.sizes.max()
 
 
 def test_new_files_are_matched_by_id_and_allele(tmp_path, bed, calls, trait):

@@ -20,6 +20,7 @@ from numpy.testing import assert_allclose
 from storage_support import TIGHT, assert_same_as_in_memory, assert_same_validation, weights_for
 
 import riata
+from riata.designs.blocked import BlockedDesign
 from riata.designs.device import DeviceDesign
 from riata.designs.shared_passes import in_one_pass, map_sharing_passes
 
@@ -153,6 +154,28 @@ def test_a_tall_working_set_that_does_not_fit_stays_where_it_is(tmp_path, monkey
         y = respond(np.random.default_rng(0), X, family)
         with pytest.raises(MemoryError, match="working set"):
             riata.fit(mapped(tmp_path, X), y, 0.01, family=family)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.parametrize(
+    "options",
+    [{"feature_groups": np.arange(12) // 2}, {"standardize": False, "fit_intercept": False}],
+)
+def test_a_tall_loss_is_summed_on_the_workers(monkeypatch, family, options):
+    monkeypatch.setattr("riata.designs.cluster.ArrayChunks.most_fetched", 0)
+    sent, correlate = [], BlockedDesign.correlate
+    monkeypatch.setattr(
+        BlockedDesign, "correlate", lambda *it: sent.append(len(it[1])) or correlate(*it)
+    )
+    X, y = simulate(*TALL, family)
+    X[:, 1] = 0
+    options = TIGHT | options | {"family": family, "offset": X[:, 3] / 5}
+    options["sample_weight"] = weights_for(len(y))
+    found, expected = (riata.fit_path(it, y, 8, **options) for it in (da.from_array(X, (40, 7)), X))
+    assert found.gaps.max() <= 1e-10
+    assert_allclose(found.coefs.toarray(), expected.coefs.toarray(), atol=1e-6)
+    assert_allclose(found.solution.intercepts, expected.solution.intercepts, atol=1e-6)
+    assert max(sent, default=1) == 1  # the curvature, and never the alphas' residuals
 
 
 def test_dask_frames_and_new_categories():

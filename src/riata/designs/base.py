@@ -51,13 +51,17 @@ class Design(ABC):
         """As `correlate`, but a product that is proven smaller than its floor may be rough."""
         return self.correlate(vectors, centre)
 
+    def leaves_in_place(self, columns: int, rows: int) -> bool:
+        """Whether `take` would give columns that are read again for each product."""
+        return False
+
     def require_room(self, columns: int, rows: int) -> None:
         """Refuse a working set that would have the system end the process, with nothing kept."""
         needed = working_set_bytes(columns, rows)
         if self.memory is not None and not self.is_sparse and needed > self.memory:
             raise MemoryError(
-                f"a working set of {columns:,} columns and {rows:,} rows needs "
-                f"{needed / 1e9:.3g} GB of memory, and {self.memory / 1e9:.3g} GB is free"
+                f"a working set of {columns:,} columns needs {needed / 1e9:.3g} GB of memory, "
+                f"and {self.memory / 1e9:.3g} GB is free"
             )
 
     def trained_on(self, weights: Floats | None) -> Self:

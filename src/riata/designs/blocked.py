@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from operator import methodcaller
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,7 +12,8 @@ from numpy.typing import DTypeLike
 from riata.designs.base import Design, Moments
 from riata.designs.blocks import Blocks, Job, Merge, Place, Total, spans
 from riata.designs.columns import Columns, DenseColumns
-from riata.designs.memory import memory_budget, working_set_bytes
+from riata.designs.in_place import Fetched, InPlace
+from riata.designs.memory import memory_budget
 from riata.designs.scatter import Scatter
 from riata.designs.sparse import SparseDesign
 from riata.designs.standardized import on_all_rows
@@ -20,6 +21,7 @@ from riata.runtime.arrays import Floats, Ints
 
 LARGE = 1 << 26  # entries
 _WIDEST_SCATTER = 2000
+_VECTORS_HELD = 24  # A fit's predictors and residuals take as much memory as so many columns.
 
 
 class _Part(NamedTuple):
@@ -31,7 +33,46 @@ class _Part(NamedTuple):
     within: tuple[Ints, Ints]  # its own columns and rows
 
 
-class BlockedDesign(Design):
+class InBlocks(InPlace):
+    """Its products are worked out where the blocks are."""
+
+    design: "BlockedDesign"
+
+    def combine(self, coefs: Floats) -> Floats:
+        def job(part: _Part) -> Job:
+            taken = *part.within, self.centre[part.slots], self.scale[part.slots]
+            return partial(_on_columns, taken, methodcaller("combine", coefs.take(part.slots, 1)))
+
+        return self.design._by_band(job, len(coefs), self.columns, self.rows)
+
+    def correlate(self, vectors: Floats) -> Floats:
+        n, p = self.design.shape
+        centre = np.zeros(p)
+        centre[self.columns] = self.centre
+        products = self.design.correlate(on_all_rows(vectors, self.rows, n), centre)
+        return products.take(self.columns, axis=1) * self.scale
+
+    def gram(self, weights: Floats, dtype: DTypeLike = float) -> Floats:
+        def job(band: slice, rows: Ints) -> Job:
+            taken = self.columns, rows, self.centre, self.scale
+            return partial(_on_columns, taken, methodcaller("gram", weights[band], dtype))
+
+        return self.summed(job)
+
+    def summed(self, job: Callable[[slice, Ints], Job]) -> Floats:
+        """The total of a job on each block of whole rows. `job` makes it from the block's place
+        among `rows`, and those rows as the block counts them.
+        """
+        blocks, jobs = self.design.blocks.by_rows(), dict[Place, Job]()
+        for i, band in spans(blocks.row_edges):
+            if len(rows := self.rows[part := _within(self.rows, band)] - band.start):
+                jobs[i, 0] = job(part, rows)
+        return self.design._totals(blocks, [jobs], np.add)[0]
+
+
+class BlockedDesign(Fetched):
+    in_place = InBlocks
+
     def __init__(
         self,
         blocks: Blocks,
@@ -45,11 +86,11 @@ class BlockedDesign(Design):
         n, p = self.shape = blocks.shape[0], int(self.column_edges[-1])
         self.has_cheap_scatter = 2 * p <= n and p <= _WIDEST_SCATTER * (1 + is_sparse)
         self.is_large, self.shares_passes = n * p > LARGE, blocks.is_slow_to_read
-        self.memory = memory_budget()
+        self.memory, self.most_fetched = memory_budget(), blocks.most_fetched
 
     def correlate(self, vectors: Floats, centre: Floats) -> Floats:
         def job(band: slice, strip: slice) -> Job:
-            return methodcaller("correlate", vectors[:, band].copy(), centre[strip])
+            return partial(_correlate, tuple(vectors[:, band]), centre[strip])
 
         return np.hstack(self._by_strip(job, np.add))
 
@@ -60,23 +101,12 @@ class BlockedDesign(Design):
         strips = [strip.moments for strip in self._by_strip(job, _Moments.merged)]
         return Moments(*map(np.hstack, zip(*strips, strict=True)))
 
-    def require_room(self, columns: int, rows: int) -> None:
-        if not self._leaves_in_place(columns, rows):
-            super().require_room(columns, rows)
-
-    def take(self, columns: Ints, rows: Ints, centre: Floats, scale: Floats) -> Columns:
-        if self._leaves_in_place(len(columns), len(rows)):
-            return cast(Columns, _ColumnsInPlace(self, columns, rows, centre, scale))
-        return self.fetch(columns, rows, centre, scale)
-
-    def _leaves_in_place(self, columns: int, rows: int) -> bool:
-        """The working set of a tall X is most of it, and the solvers need only its products."""
-        assert self.memory is not None
-        is_too_large = working_set_bytes(columns, rows) > min(self.memory, self.blocks.most_fetched)
-        return is_too_large and self.has_cheap_scatter and not self.is_sparse
+    def leaves_in_place(self, columns: int, rows: int) -> bool:
+        """Only for a tall X, whose working set is most of it: each product is then a pass."""
+        is_tall = self.has_cheap_scatter and not self.is_sparse
+        return is_tall and super().leaves_in_place(columns + _VECTORS_HELD, rows)
 
     def fetch(self, columns: Ints, rows: Ints, centre: Floats, scale: Floats) -> Columns:
-        Design.require_room(self, len(columns), len(rows))
         parts = list(self._parts(columns, rows))
         jobs: list[dict[Place, Job]] = [
             {place: partial(_raw, *within)} for place, _, _, within in parts
@@ -142,47 +172,9 @@ class BlockedDesign(Design):
                 yield _Part((i, j), slots, part, (columns[slots] - self.column_edges[j], its_rows))
 
 
-class _ColumnsInPlace(NamedTuple):
-    """`(X[rows, columns] - centre) * scale`, of which each product is a pass over the blocks."""
-
-    design: BlockedDesign
-    columns: Ints
-    rows: Ints
-    centre: Floats
-    scale: Floats
-
-    @property
-    def values(self) -> Floats:
-        return self.dense()
-
-    def dense(self) -> Floats:
-        return self.design.fetch(*self[1:]).dense()
-
-    def pick(self, which: Ints) -> "_ColumnsInPlace":
-        parts = self.columns[which], self.rows, self.centre[which], self.scale[which]
-        return _ColumnsInPlace(self.design, *parts)
-
-    def combine(self, coefs: Floats) -> Floats:
-        def job(part: _Part) -> Job:
-            taken = *part.within, self.centre[part.slots], self.scale[part.slots]
-            return partial(_on_columns, taken, methodcaller("combine", coefs.take(part.slots, 1)))
-
-        return self.design._by_band(job, len(coefs), self.columns, self.rows)
-
-    def correlate(self, vectors: Floats) -> Floats:
-        n, p = self.design.shape
-        centre = np.zeros(p)
-        centre[self.columns] = self.centre
-        products = self.design.correlate(on_all_rows(vectors, self.rows, n), centre)
-        return products.take(self.columns, axis=1) * self.scale
-
-    def gram(self, weights: Floats, dtype: DTypeLike = float) -> Floats:
-        blocks, jobs = self.design.blocks.by_rows(), dict[Place, Job]()
-        for i, band in spans(blocks.row_edges):
-            if len(rows := self.rows[part := _within(self.rows, band)] - band.start):
-                taken = self.columns, rows, self.centre, self.scale
-                jobs[i, 0] = partial(_on_columns, taken, methodcaller("gram", weights[part], dtype))
-        return self.design._totals(blocks, [jobs], np.add)[0]
+def _correlate(vectors: tuple[Floats, ...], centre: Floats, block: Design) -> Floats:
+    """The vectors come one by one, since only a contiguous piece is sent without a copy."""
+    return block.correlate(np.array(vectors), centre)
 
 
 def _on_columns(taken: tuple[Ints, Ints, Floats, Floats], job: Job, block: Design) -> Floats:

@@ -7,11 +7,12 @@ import numpy as np
 
 from riata.designs.base import Design, Moments
 from riata.designs.columns import DenseColumns
+from riata.designs.in_place import Fetched
 from riata.runtime.arrays import Floats, Ints
 
 
-class WithCovariates(Design):
-    def __init__(self, main: Design, extra: Design) -> None:
+class WithCovariates(Fetched):
+    def __init__(self, main: Fetched, extra: Design) -> None:
         self.main, self.extra, self.first = main, extra, main.shape[1]
         self.shape = main.shape[0], self.first + extra.shape[1]
         self.covariates = np.arange(self.first, self.shape[1])
@@ -33,11 +34,11 @@ class WithCovariates(Design):
         parts = self.main.moments(weights, vectors), self.extra.moments(weights, vectors)
         return Moments(*map(np.hstack, zip(*parts, strict=True)))
 
-    def take(self, columns: Ints, rows: Ints, centre: Floats, scale: Floats) -> DenseColumns:
+    def fetch(self, columns: Ints, rows: Ints, centre: Floats, scale: Floats) -> DenseColumns:
         # A stand-in holds each covariate's place, which spares a copy of all the other columns.
         is_extra = columns >= self.first
-        stand_in = columns.min(initial=self.first - 1)
-        taken = self.main.take(np.where(is_extra, stand_in, columns), rows, centre, scale).dense()
+        variants = np.where(is_extra, columns.min(initial=self.first - 1), columns)
+        taken = self.main.fetch(variants, rows, centre, scale).dense()
         if is_extra.any():
             chosen = columns[is_extra] - self.first, rows, centre[is_extra], scale[is_extra]
             taken[is_extra] = self.extra.take(*chosen).dense()

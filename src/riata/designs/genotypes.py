@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from riata.designs.base import Design, Moments
+from riata.designs.base import Moments
 from riata.designs.columns import DenseColumns
+from riata.designs.in_place import Fetched
 from riata.designs.memory import memory_budget
 from riata.designs.shared_passes import in_one_pass
 from riata.runtime.arrays import Bools, Floats, Ints
@@ -46,7 +47,7 @@ class PackedCalls:
         return [None] * len(jobs)
 
 
-class GenotypeDesign(Design):
+class GenotypeDesign(Fetched):
     """Copies of an allele, for some of a file's people and variants. A missing call reads as
     `fill`, by default the variant's mean over the people that have weight.
     """
@@ -104,8 +105,7 @@ class GenotypeDesign(Design):
         mean = origin + first
         return Moments(mean, second - first * first, self.correlate(vectors, mean))
 
-    def take(self, columns: Ints, rows: Ints, centre: Floats, scale: Floats) -> DenseColumns:
-        self.require_room(len(columns), len(rows))
+    def fetch(self, columns: Ints, rows: Ints, centre: Floats, scale: Floats) -> DenseColumns:
         levels = (self._levels(columns) - centre[:, None]) * scale[:, None]
         taken = np.empty((len(columns), len(rows)))
         chosen = self.calls.bytes, self.variants[columns], levels, self.people[rows], taken

@@ -40,7 +40,6 @@ class _Columns(NamedTuple):
 
 class _Goal(NamedTuple):
     tol: float
-    violation: float
     noise: float
     null_loss: float
     most_steps: int
@@ -92,7 +91,8 @@ class Continuation:
         return 0 < len(blocks) <= min(_MOST_VARIABLES, _MOST_ENTRIES // self.n)
 
     def can_solve(self, blocks: Ints, alphas: Floats) -> bool:
-        return self._is_small(blocks)
+        design = self.objective.view.design
+        return self._is_small(blocks) and not design.leaves_in_place(len(blocks), self.n)
 
     def solve(self, blocks: Ints, alphas: Floats, previous: Batch | None) -> Batch:
         objective, blocks = self.objective, np.sort(blocks)
@@ -125,11 +125,8 @@ class Continuation:
         offset = np.zeros_like(eta) if objective.offset is None else objective.offset
         starts = local.output.searchsorted(np.arange(objective.outputs + 1))
         columns = _Columns(local.columns.dense(), local.slot, starts, offset)
-        # With a ridge term the gap is small long before the coefficients are right.
-        is_lasso_path = self.penalty.l1_ratio == 1 and len(alphas) > 1
-        accuracy = tol, tol**0.5 / 2 if is_lasso_path else 10 * tol
         noise = 2 * EPSILON * objective.magnitude
-        goal = _Goal(*accuracy, noise, objective.null_loss, min(max_iter, _MOST_STEPS))
+        goal = _Goal(tol, noise, objective.null_loss, min(max_iter, _MOST_STEPS))
         spare = np.empty((1, size)), np.empty((5, 1)), certificate_scratch(terms)
         work = _Work(np.arange(size), *spare)
         step_cost = 2 * self.n * size + 30 * eta.size + 10 * size * size + 1e4
@@ -214,7 +211,8 @@ def _follow(
         proof[3, 0], proof[4, 0] = 8 * goal.noise, 1.0
         certify_in_place(terms, points[_PAST + at :], linear, proof, goal.null_loss, work.lanes)
 
-        distance = max(2 * proof[0, 0] / goal.tol, proof[2, 0] / goal.violation)
+        # The gap can be small long before the coefficients are right, as with a ridge term.
+        distance = max(2 * proof[0, 0], proof[2, 0] / 10) / goal.tol
         rate = 0.0 if is_new else distance / state[_DISTANCE]
         has_risen = not is_new and proof[1, 0] > state[_OBJECTIVE] * (1 + 1e-9)
         state[_DISTANCE], state[_OBJECTIVE] = distance, proof[1, 0]

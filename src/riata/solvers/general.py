@@ -10,6 +10,7 @@ from riata.solvers.batch import Batch, Limits
 from riata.solvers.model import is_always_exact
 from riata.solvers.newton import Newton
 from riata.solvers.objectives import Objective, Restriction, RowsObjective, RowsRestriction
+from riata.solvers.remote import where_the_rows_are
 from riata.solvers.unpenalised import Iterate, require_few_unpenalised
 
 _FEW_ROWS = 500
@@ -54,6 +55,7 @@ class General:
             alphas, self.most_alphas = alphas[:LANES], LANES
         free = np.flatnonzero(terms.per_variable((terms.l1 + terms.l2) * alphas[0] == 0))
         require_few_unpenalised(len(free))
+        local = local if len(free) else where_the_rows_are(local)
         start = self._start(local, variables, terms, alphas, previous)
         solving = local, terms, alphas, free, start, previous is None
         found, converged = newton.solve(*solving)

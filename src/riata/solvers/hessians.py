@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from riata.designs.columns import Columns, DenseColumns
+from riata.designs.columns import Columns, SparseColumns
 from riata.runtime.arrays import Floats, Ints
 
 
@@ -89,7 +89,7 @@ class FactoredHessian(NamedTuple):
         is_shared = (weights == weights[0]).all()
         line = slot if is_shared else np.arange(len(slot))
         implied: Floats
-        if isinstance(columns, DenseColumns):
+        if not isinstance(columns, SparseColumns):
             values, scale = (values, roots[0]) if is_shared else (values[slot], roots[output])
             lines = np.multiply(values, scale, out=np.empty(values.shape, dtype))
             squares, implied = np.vecdot(lines, lines).astype(float), np.zeros(len(slot))

@@ -64,6 +64,9 @@ class GrowingGram:
         self.values, self.gram = np.empty((capacity, n)), np.empty((capacity, capacity))
 
     def can_solve(self, blocks: Ints, alphas: Floats) -> bool:
+        view = self.objective.view
+        if view.design.leaves_in_place(len(blocks), len(view.rows)):
+            return False
         return len(blocks) <= LARGEST_GRAM and _factor_pays(self.penalty, self.active.coefs)
 
     def solve(self, blocks: Ints, alphas: Floats, previous: Batch | None) -> Batch:

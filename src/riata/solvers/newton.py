@@ -16,6 +16,7 @@ from riata.solvers.batch import Limits
 from riata.solvers.certificate import Certificate, certify
 from riata.solvers.model import Experience, Model, is_always_exact
 from riata.solvers.objectives import Objective, Restriction
+from riata.solvers.remote import RemoteRestriction
 from riata.solvers.unpenalised import Iterate, settle
 
 _PATIENCE = 25  # Newton steps without progress before rounding is taken to be the limit.
@@ -64,6 +65,9 @@ class Newton:
         return Iterate.joined(lanes), converged
 
     def _settle(self, local: Restriction, terms: Terms, free: Ints, current: Iterate) -> Iterate:
+        if isinstance(local, RemoteRestriction):
+            noise = self.objective.noise(*current[:2], terms.norm)
+            return Iterate(current.coefs, *local.best_intercepts(*current, noise))
         return settle(self.objective, local, terms, free, current, self.limits.allow_separation)
 
     def certify(self, terms: Terms, alphas: Floats, current: Iterate) -> Certificate:

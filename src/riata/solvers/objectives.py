@@ -309,6 +309,8 @@ class RowsRestriction(Restriction):
     def _gram_is_cheaper(self, size: int, is_coupled: bool) -> bool:
         """Nanoseconds for the sweeps of a typical batch, and for forming the matrix."""
         n, sweeps = len(self.objective.view.rows), 60
+        if self.objective.view.design.leaves_in_place(len(self.column), n) and not is_coupled:
+            return True
         each = self.columns.values.size / len(self.column) if self.objective.is_sparse else n
         entries = each * len(self.slot)
         by_rows = sweeps * entries * (4 if is_coupled else 1)
