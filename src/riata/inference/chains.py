@@ -43,7 +43,7 @@ class Chain:
             variances = 1.0 * (self.rng.random(p) < self.rng.random() * min(rows / p, 1) / 2)
         if prior.cauchy or prior.shape:
             tau *= np.exp(self.rng.standard_normal())
-        self.state = State(np.zeros(p), variances, np.array([0.0, tau, 0.5]))
+        self.state = State(np.zeros(p), variances, np.ones(p), np.array([0.0, tau, 0.5]))
         self.length = 1 + int(_WORK_PER_CALL / (p * rows * min(p, rows)))
 
     def draw(self, count: int, thinning: int, adaptation: float = 0.0) -> Iterator[Floats]:

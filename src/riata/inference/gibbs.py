@@ -26,7 +26,10 @@ from riata.runtime.vectors import dot, subtract
 PRIORS = "laplace", "horseshoe", "spike_slab"
 _LAPLACE, _HORSESHOE, _SPIKE_SLAB = range(3)
 _SIGMA, _TAU, _STRIDE = range(3)
-_LEAST_ATTENTION = 0.1
+_LEAST_ATTENTION = 0.05
+_PROMISING = (
+    1.8  # A column with this much evidence, on average, enters now and then. Noise has 0.5.
+)
 _RESCALINGS = 5
 _MORE_ROUNDS = 2  # Of parts 2 and 4, on tall data, where they cost little beside part 1.
 
@@ -45,6 +48,7 @@ class Prior(NamedTuple):
 class State(NamedTuple):
     coefs: Floats
     variances: Floats
+    promise: Floats  # each column's mean evidence during the warm-up, on wide data
     scalars: Floats  # sigma, tau, and the stride of the random walk in log tau
 
 
@@ -60,7 +64,7 @@ def run(
 ) -> None:
     """Advance the state, and record (b, sigma, tau) in `draws` at even steps, ending on the last.
 
-    The stride adapts at the given rate, which is 0 after the warm-up.
+    The stride and the promise adapt at the given rate, which is 0 after the warm-up.
     """
     p, rows = data.lines.shape
     residual, squares, active = np.empty(rows), np.empty(p), np.empty(p, np.intp)
@@ -152,7 +156,7 @@ def _draw_jointly(
         for i in range(size):
             inverse[i, i] = 1.0
         if prior.kind == _HORSESHOE:
-            _update_collapsed(lines, state, lower, solved, inverse, rng)
+            _update_collapsed(lines, state, lower, solved, inverse, rng, adaptation)
         # Draw b and y from the prior, and correct b by its regression on the real y.
         for i in range(size):
             right[i] = target[i] - sigma * rng.standard_normal()
@@ -239,7 +243,7 @@ def _update_sparse(
             v = 1.0 if rng.random() * (odds + against) < odds else 0.0
             size += v > 0
         else:
-            v = _horseshoe_variance(v, signal, evidence, 0.0, rng)
+            v = _horseshoe_variance(v, signal, evidence, 0.0, 1.0, rng)
         variance = v * state.scalars[_TAU] ** 2 / (1 + signal * v)
         new = sigma * (variance * pull + np.sqrt(variance) * rng.standard_normal()) if v else 0.0
         subtract(residual, new - coefs[j], lines[j])
@@ -247,16 +251,16 @@ def _update_sparse(
 
 
 @tight_step
-def _attention(signal: float) -> float:
-    """How often a column gets the costly update: always if it is large, and now and then if not."""
-    return min(max(signal, _LEAST_ATTENTION), 1.0)
+def _attention(signal: float, least: float) -> float:
+    """How often a column gets the costly update: always if it is large, and `least` if tiny."""
+    return min(max(signal, least), 1.0)
 
 
 @step
 def _horseshoe_variance(
-    v: float, signal: float, evidence: float, reach: float, rng: np.random.Generator
+    v: float, signal: float, evidence: float, reach: float, least: float, rng: np.random.Generator
 ) -> float:
-    """A Metropolis step, which is tried with the chance `_attention(reach * v)`.
+    """A Metropolis step, which is tried with the chance `_attention(reach * v, least)`.
 
     It proposes from the prior, or from the prior stretched to the size that fits.
     """
@@ -266,7 +270,11 @@ def _horseshoe_variance(
     before, after = 1 + signal * v, 1 + signal * tried
     ratio = np.exp(evidence * (1 / before - 1 / after)) * np.sqrt(before / after)
     ratio *= (1 + root * (1 + v) / (stretch + v)) / (1 + root * (1 + tried) / (stretch + tried))
-    return tried if rng.random() * _attention(reach * v) < ratio * _attention(reach * tried) else v
+    return (
+        tried
+        if rng.random() * _attention(reach * v, least) < ratio * _attention(reach * tried, least)
+        else v
+    )
 
 
 @step
@@ -277,6 +285,7 @@ def _update_collapsed(
     target: Floats,
     inverse: Floats,
     rng: np.random.Generator,
+    adaptation: float,
 ) -> None:
     """Each v[j] with all of b integrated out. With p > n the many small coefficients can stand in
     for the noise, and given them no large one could move.
@@ -289,7 +298,8 @@ def _update_collapsed(
         _forward(lower, whitener[i])
     for j in range(len(lines)):
         reach = scale * dot(lines[j], lines[j])
-        if rng.random() >= _attention(reach * variances[j]):
+        least = max(_LEAST_ATTENTION, (state.promise[j] / _PROMISING) ** 3)
+        if rng.random() >= _attention(reach * variances[j], least):
             continue
         np.dot(lines[j], whitener, line)
         np.dot(line, inverse, image)
@@ -297,7 +307,8 @@ def _update_collapsed(
         others = 1 - scale * variances[j] * square  # Their share of the variance along this line.
         if others > 0 and square > 0:
             signal, evidence = scale * square / others, pull * pull / (2 * square * others)
-            v = _horseshoe_variance(variances[j], signal, evidence, reach, rng)
+            state.promise[j] += adaptation * (min(evidence, 3 * _PROMISING) - state.promise[j])
+            v = _horseshoe_variance(variances[j], signal, evidence, reach, least, rng)
             if v != variances[j]:
                 change = scale * (v - variances[j]) / (others + scale * v * square)
                 for i in range(size):
