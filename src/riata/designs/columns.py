@@ -20,7 +20,7 @@ _MANY_COLUMNS = 48
 def cross_products(left: Floats, right: Floats) -> Floats:
     """`left @ right.T` on the threads at hand."""
     if right.flags.c_contiguous:
-        is_quicker = right.size * len(left) > 4 * _SMALL and 4 * len(right) > len(left)
+        is_quicker = right.size * len(left) > 10 * _SMALL and 4 * len(right) > len(left)
     else:
         is_quicker = right.size > _SMALL and len(left) <= 2 * LANES
     if is_quicker and right.dtype == float:

@@ -168,7 +168,7 @@ def _add_gram(vectors: Floats, weights: Floats, rows: Range, gram: Floats) -> No
                 _unpack(strip, index * WIDE, min(WIDE, count - index * WIDE), left, right, gram)
     for corner in range(0, count, 8):
         for j in range(np.uintp(corner), np.uintp(count)):
-            for k in range(np.uintp(corner), min(np.uintp(corner + 8), j)):
+            for k in range(np.uintp(corner), np.uintp(min(corner + 8, int(j)))):
                 gram[k, j] = gram[j, k]
 
 

@@ -19,6 +19,7 @@ from numpy.typing import DTypeLike
 from riata.runtime.arrays import Floats
 
 LANES = 8
+STACK = 8
 _CACHE_LINE = 64
 
 Lanes = Any  # How kernels annotate such a value; it exists only in compiled code.
@@ -40,16 +41,16 @@ def to_lanes(vectors: Floats, dtype: DTypeLike = np.float64) -> Floats:
 
 
 class _LanesType(types.Type):
-    def __init__(self, dtype: types.Float) -> None:
-        self.dtype = dtype
-        super().__init__(f"lanes({dtype})")
+    def __init__(self, dtype: types.Float, rows: int = 1) -> None:
+        self.dtype, self.count = dtype, rows * LANES
+        super().__init__(f"lanes({dtype}, {rows})")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _LanesType) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
 def _define(name: Any, signatures: list[tuple], typer: Callable, emit: Callable) -> Any:
@@ -100,8 +101,14 @@ def _row_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> 
     kind = signature.args[0]
     data = context.make_array(kind)(context, builder, arguments[0]).data
     row = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    vector = context.get_value_type(_LanesType(kind.dtype))
-    return builder.gep(builder.bitcast(data, vector.as_pointer()), [row]), vector
+    vector = context.get_value_type(_lanes_among(signature.return_type, *signature.args))
+    start = builder.gep(data, [builder.mul(row, row.type(LANES))])
+    return builder.bitcast(start, vector.as_pointer()), vector
+
+
+def _shuffle(builder: Any, vector: Any, picks: Any) -> Any:
+    picks = list(picks)
+    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), len(picks))(picks))
 
 
 def _compiled_only(*arguments: Any) -> Any:
@@ -142,6 +149,30 @@ def any_nonzero(value: Lanes) -> bool:
     return _compiled_only(value)
 
 
+def load_stack(array: Floats, row: Any) -> Lanes:
+    """STACK rows as one value, which fills wide registers even in float32."""
+    return _compiled_only(array, row)
+
+
+def stack_numbers(numbers: Floats, first: Any) -> Lanes:
+    """STACK numbers, each in all the lanes of its row."""
+    return _compiled_only(numbers, first)
+
+
+def stack(value: Lanes) -> Lanes:
+    """The value in every row of a stack."""
+    return _compiled_only(value)
+
+
+def stack_sum(value: Lanes) -> Lanes:
+    """The sum of a stack's rows."""
+    return _compiled_only(value)
+
+
+for _name in load_stack, stack_numbers:
+    type_callable(_name)(lambda context: lambda array, row: _LanesType(array.dtype, STACK))
+type_callable(stack)(lambda context: lambda value: _LanesType(value.dtype, STACK))
+type_callable(stack_sum)(lambda context: lambda value: _LanesType(value.dtype))
 type_callable(load)(lambda context: lambda array, row: _LanesType(array.dtype))
 type_callable(store)(lambda context: lambda array, row, value: types.none)
 type_callable(zero_like)(lambda context: lambda array: _LanesType(array.dtype))
@@ -149,7 +180,31 @@ type_callable(cast_like)(lambda context: lambda array, value: _LanesType(array.d
 type_callable(lane)(lambda context: lambda value, index: value.dtype)
 
 
+@lower_builtin(stack_numbers, types.Array, types.Integer)
+def _stack_numbers(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    vector = ir.VectorType(context.get_value_type(signature.return_type.dtype), STACK)
+    pointer = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+    numbers = builder.load(pointer, align=4, typ=vector)
+    return _shuffle(builder, numbers, (at // LANES for at in range(STACK * LANES)))
+
+
+@lower_builtin(stack, _LanesType)
+def _stack(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return _shuffle(builder, arguments[0], (at % LANES for at in range(STACK * LANES)))
+
+
+@lower_builtin(stack_sum, _LanesType)
+def _stack_sum(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    total = arguments[0]
+    while (half := total.type.count // 2) >= LANES:
+        halves = (_shuffle(builder, total, range(at, at + half)) for at in (0, half))
+        total = builder.fadd(*halves)
+    return total
+
+
 @lower_builtin(load, types.Array, types.Integer)
+@lower_builtin(load_stack, types.Array, types.Integer)
 def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     pointer, vector = _row_pointer(context, builder, signature, arguments)
     return builder.load(pointer, align=4, typ=vector)

@@ -82,6 +82,7 @@ class Continuation:
     ) -> None:
         self.objective, self.penalty, self.limits = objective, penalty, limits
         self.null_intercepts, self.n = null_intercepts, len(objective.view.rows)
+        self.has_failed = False
         self.screens = objective.p > _UNSCREENED or not self._is_small(penalty.usable)
         self.most_alphas = max(
             16, 0 if self.screens else _BATCH_ENTRIES // (objective.outputs * self.n)
@@ -91,8 +92,8 @@ class Continuation:
         return 0 < len(blocks) <= min(_MOST_VARIABLES, _MOST_ENTRIES // self.n)
 
     def can_solve(self, blocks: Ints, alphas: Floats) -> bool:
-        design = self.objective.view.design
-        return self._is_small(blocks) and not design.leaves_in_place(len(blocks), self.n)
+        is_in_place = self.objective.view.design.leaves_in_place(len(blocks), self.n)
+        return self._is_small(blocks) and not (is_in_place or self.has_failed)
 
     def solve(self, blocks: Ints, alphas: Floats, previous: Batch | None) -> Batch:
         objective, blocks = self.objective, np.sort(blocks)
@@ -106,7 +107,7 @@ class Continuation:
             start = Iterate.at(local, np.zeros((1, len(variables))), self.null_intercepts[None])
             known, start = alphas[:1], settled(start) if len(free) else start
         else:
-            end = max(np.count_nonzero(previous.alphas > alphas[0]), 1)
+            end = max(int(np.count_nonzero(previous.alphas > alphas[0])), 1)
             past = slice(max(end - _PAST, 0), end)
             known = previous.alphas[past]
             start = Iterate.at(local, previous.on(variables)[past], previous.intercepts[past])
@@ -141,10 +142,10 @@ class Continuation:
 
         points, pulls, solved = track.points[_PAST:], track.pulls[_PAST:], int(state[_SOLVED])
         if state[_FAILED]:
-            points[solved] = track.points[_PAST + solved - 1]
+            self.has_failed, points[solved] = True, track.points[_PAST + solved - 1]
             return Iterate.at(local, *(it.copy() for it in np.hsplit(points[: solved + 1], [size])))
         pull = pulls[:, :size].copy(), pulls[:, size:] * objective.has_intercept
-        point = Point(*track.fits, *pull, track.etas, track.residuals)
+        point = Point(track.fits[0], track.fits[1], *pull, track.etas, track.residuals)
         return Iterate(points[:, :size].copy(), points[:, size:].copy(), point)
 
 

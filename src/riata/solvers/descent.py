@@ -19,12 +19,17 @@ from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compile import tight_kernel, tight_step
 from riata.runtime.lanes import (
     LANES,
+    STACK,
     Lanes,
     any_nonzero,
     cast_like,
     if_positive,
     lane_zeros,
     load,
+    load_stack,
+    stack,
+    stack_numbers,
+    stack_sum,
     store,
     to_lanes,
     zero_like,
@@ -159,8 +164,7 @@ def _descend(
         elif is_sparse:
             sparse_add(values, indices, at, at + length[v], image[base:], weight)
         else:
-            for row in range(length[v]):
-                store(image, base + row, load(image, base + row) + weight * values[at + row])
+            _add(values[at:], image[base:], width, weight)
 
     awake, since_all, seed = 0, _NAP, np.uint64(sweeps_so_far)
     for sweep in range(sweeps):
@@ -251,15 +255,22 @@ def _extrapolate(values: Floats, last_values: Floats, momentum: Lanes) -> None:
 
 @tight_step
 def _dot(line: Floats, image: Floats, width: int) -> Lanes:
-    """Four running sums, so that no addition waits for the one before."""
-    a = b = c = d = zero_like(image)
-    for quarter in range(width // 4):
-        row = 4 * quarter
-        a, b = a + load(image, row) * line[row], b + load(image, row + 1) * line[row + 1]
-        c, d = c + load(image, row + 2) * line[row + 2], d + load(image, row + 3) * line[row + 3]
-    for row in range(width - width % 4, width):
-        a += load(image, row) * line[row]
-    return a + b + c + d
+    stacked = stack(zero_like(image))
+    for row in range(0, width - STACK + 1, STACK):
+        stacked += load_stack(image, row) * stack_numbers(line, row)
+    total = stack_sum(stacked)
+    for row in range(width - width % STACK, width):
+        total += load(image, row) * line[row]
+    return total
+
+
+@tight_step
+def _add(line: Floats, image: Floats, width: int, weight: Lanes) -> None:
+    weights = stack(weight)
+    for row in range(0, width - STACK + 1, STACK):
+        store(image, row, load_stack(image, row) + weights * stack_numbers(line, row))
+    for row in range(width - width % STACK, width):
+        store(image, row, load(image, row) + weight * line[row])
 
 
 @tight_step
