@@ -37,8 +37,9 @@ def genotypes(folder: Path) -> None:
     header = ["people x variants", "family", "selected", "passes", "seconds", "MiB beside the file"]
     print_table("A path to 1,000 selected variants", header, rows)
     own = run("genotype_cv", folder)
-    rows = [[own["selected"], own["largest"], figure(own["seconds"]), own["MiB"]]]
-    print_table("Three folds of the largest", ["best size", "last size", "seconds", "MiB"], rows)
+    rows = [[own["selected"], own["largest"], figure(own["cpu"]), own["MiB"]]]
+    header = ["best size", "last size", "CPU seconds", "MiB"]
+    print_table("Three folds of the largest", header, rows)
 
 
 def adelie(folder: Path) -> None:

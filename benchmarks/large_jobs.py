@@ -97,7 +97,11 @@ def genotype_cv(folder: str) -> dict[str, Any]:
     with measured() as cost:
         cv = riata.cross_validate(riata.open_bed(f"{folder}/study"), np.load(f"{folder}/y.npy"), 3)
     sizes = cv.path.sizes.tolist()
-    return cost | {"selected": sizes[cv.positions["min"]], "largest": sizes[-1]}
+    return cost | {
+        "selected": sizes[cv.positions["min"]],
+        "largest": sizes[-1],
+        "cpu": time.process_time(),
+    }
 
 
 def write_adelie(folder: str) -> None:

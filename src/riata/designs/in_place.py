@@ -70,7 +70,7 @@ class Fetched(Design):
     """A storage outside this process's memory, from which only a small working set is fetched."""
 
     memory: float
-    most_fetched: float = 1 << 29  # bytes
+    most_fetched: float = 1 << 30  # bytes, below which columns in memory are the quicker
     in_place: ClassVar = InPlace
 
     @abstractmethod
