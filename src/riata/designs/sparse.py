@@ -29,8 +29,12 @@ class SparseDesign(Design):
             columns = columns.copy()
             columns.sum_duplicates()
         self.shape = columns.shape
+        self.transposed = sp.csr_array(
+            (columns.data.astype(float, copy=False), columns.indices, columns.indptr),
+            shape=self.shape[::-1],
+        )
         self.arrays = (
-            _frozen(columns.data.astype(float, copy=False)),
+            _frozen(self.transposed.data),
             _frozen(columns.indices.astype(np.int32, copy=False).view(np.uint32)),
             _frozen(columns.indptr.astype(np.uintp)),
         )
@@ -41,6 +45,10 @@ class SparseDesign(Design):
 
     def correlate(self, vectors: Floats, centre: Floats) -> Floats:
         products = np.empty((len(vectors), self.shape[1]))
+        if len(vectors) <= 2 and 2 * self.counts.max() <= self.shape[0]:  # Lanes would be empty.
+            for vector, out in zip(vectors, products, strict=True):
+                np.subtract(self.transposed @ vector, vector.sum() * centre, out=out)
+            return products
         for first in range(0, len(vectors), LANES):
             self._correlate_pack(vectors[first : first + LANES], centre, products[first:][:LANES])
         return products

@@ -6,7 +6,8 @@ import numpy as np
 
 from riata.designs.base import Design
 from riata.designs.columns import Columns
-from riata.runtime.arrays import EPSILON, Floats, Ints
+from riata.runtime.arrays import Floats, Ints
+from riata.runtime.compile import tight_kernel
 
 _NEAR_ZERO = 4  # A centre of so many spreads costs two bits if it is taken off afterwards.
 
@@ -58,11 +59,9 @@ class Standardized(NamedTuple):
         vectors = on_all_rows(vectors, self.rows, self.design.shape[0])
         if self.design.centres_slowly and (np.abs(centre) * factor <= _NEAR_ZERO * norm).all():
             products = self.design.correlate(vectors, np.zeros_like(centre))
-            totals = vectors.sum(axis=1, keepdims=True)
-            # Residuals mostly sum to 0, and then the centre changes nothing but rounding.
-            if (np.abs(totals[:, 0]) > EPSILON * np.abs(vectors).sum(axis=1)).any():
-                products -= totals * centre
-        elif floor is None:
+            _centre_and_scale(products, vectors.sum(axis=1), centre, factor)
+            return products
+        if floor is None:
             products = self.design.correlate(vectors, centre)
         else:
             floor = np.divide(floor, factor, np.full(floor.shape, np.inf), where=factor > 0)
@@ -80,6 +79,13 @@ class Standardized(NamedTuple):
     def take(self, columns: Ints) -> Columns:
         centre, factor, _ = self.scaling
         return self.design.take(columns, self.rows, centre[columns], factor[columns])
+
+
+@tight_kernel
+def _centre_and_scale(products: Floats, totals: Floats, centre: Floats, factor: Floats) -> None:
+    for v, total in enumerate(totals):
+        for j in range(len(centre)):
+            products[v, j] = (products[v, j] - total * centre[j]) * factor[j]
 
 
 def on_all_rows(vectors: Floats, rows: Ints, n: int) -> Floats:

@@ -121,7 +121,7 @@ def trace_with(
             screen = screen or _new_screen(problem)
             if isinstance(solver, General):
                 previous = _approach(problem, alphas[0], solver, screen, previous)
-            batch_alphas, blocks = _plan(problem, screen, alphas, solver.most_alphas)
+            batch_alphas, blocks = _plan(problem, screen, alphas, solver)
         else:
             batch_alphas, blocks = alphas[: solver.most_alphas], problem.penalty.usable
         if not solver.can_solve(blocks, batch_alphas):
@@ -150,8 +150,10 @@ def trace_with(
             screen.learn(batch, scores, accepted, find_violators(batch, scores, bar, accepted))
 
 
-def _plan(problem: Problem, screen: Screen, alphas: Floats, most: int) -> tuple[Floats, Ints]:
-    alphas, blocks = screen.plan(alphas, most)
+def _plan(
+    problem: Problem, screen: Screen, alphas: Floats, solver: BatchSolver
+) -> tuple[Floats, Ints]:
+    alphas, blocks = screen.plan(alphas, solver.most_alphas, isinstance(solver, GrowingGram))
     if isinstance(problem.objective, RowsObjective):
         problem.task.design.require_room(len(blocks), len(problem.objective.view.rows))
     return alphas, blocks
@@ -162,6 +164,6 @@ def _approach(
 ) -> Batch | None:
     """Descent from far away is slow, and the working set a guess: go there in a few rough steps."""
     while (stone := screen.stepping_stone(alpha)) is not None:
-        previous = solver.approach(_plan(problem, screen, stone, 1)[1], stone, previous)
+        previous = solver.approach(_plan(problem, screen, stone, solver)[1], stone, previous)
         screen.learn(previous, problem.penalty.scores(previous.pull), 0)
     return previous

@@ -12,6 +12,8 @@ _DENSE_MARGIN, _SPARSE_MARGIN = 0.96, 0.92
 _FURTHER = 0.6  # Sparse columns join this much earlier, if that adds few.
 _STRIDE = 0.4
 _LEAST_ROOM = 64
+_MOST = 0.6
+_LONG = 2**15 - 1  # NumPy sorts 16-bit keys by radix.
 
 
 def _ranks(scores: Floats) -> Floats:
@@ -49,8 +51,12 @@ class Screen:
             self.penalty.l1_ratio or 1.0
         )
 
-    def plan(self, alphas: Floats, most: int) -> tuple[Floats, Ints]:
-        """The first few of these alphas, and their working set."""
+    def plan(self, alphas: Floats, most: int, keeps_columns: bool) -> tuple[Floats, Ints]:
+        """The first few of these alphas, and their working set.
+
+        A solver that `keeps_columns` from batch to batch pays only for new ones. Any other gets all
+        dense columns once it would get most, since it then need not gather or check them again.
+        """
         count = min(most, int(np.count_nonzero(alphas >= alphas[0] / 5)))
         if most == count == LANES and not len(self.inside):  # Empty lanes cost least at the top.
             count = (len(alphas) - 1) % LANES + 1
@@ -73,11 +79,14 @@ class Screen:
         wanted = np.zeros(len(outside), bool)
         wanted[self.inside[self.entry[self.inside] > reach]] = True
         wanted[new] = wanted[self.kept] = True
-        blocks: Ints = np.flatnonzero(wanted)
+        is_most = np.count_nonzero(wanted) >= _MOST * len(self.penalty.usable)
+        is_whole = is_most and self.entries is None and not keeps_columns
+        blocks: Ints = self.penalty.usable if is_whole else np.flatnonzero(wanted)
         if self.fingerprint is not None:
             blocks = self._without_twins(blocks, self.fingerprint)
         if self.entries is not None:  # Loops of equal length, one after another, predict well.
-            blocks = blocks[(-self.entries[blocks]).argsort(kind="stable")]
+            shortness = -np.minimum(self.entries[blocks], _LONG).astype(np.int16)
+            blocks = blocks[shortness.argsort(kind="stable")]
         return alphas[:count], blocks
 
     def stepping_stone(self, alpha: float) -> Floats | None:
