@@ -39,6 +39,8 @@ class Screen:
         self.kept = self.inside = penalty.free
         self.twins = np.zeros(len(self.entry), bool)
         self.urgent = np.empty(0, np.intp)
+        # Correlated columns all look due to enter. If few do, the likeliest serve a long batch.
+        self.is_calm = True
         # The Gram matrix of so many dense columns costs a fraction of a pass over X.
         cheap = min(n // 2, int(2.5 * len(self.entry) ** 0.5)) if entries is None else 0
         self.least_room = max(_LEAST_ROOM, cheap)
@@ -66,7 +68,8 @@ class Screen:
         outside[self.inside] = 0
         room = self.generosity * max(self.least_room, len(self.kept))
         new = np.flatnonzero(outside > alphas[count - 1])
-        while count > LANES and len(new) > max(self.least_room, len(self.kept) // 8):
+        crowd = np.inf if self.is_calm else max(self.least_room, len(self.kept) // 8)
+        while count > LANES and len(new) > crowd:
             count = max(count - LANES, LANES)
             new = new[outside[new] > alphas[count - 1]]
         reach = alphas[count - 1]
@@ -118,7 +121,8 @@ class Screen:
         alphas, last = batch.alphas, len(batch.alphas) - 1
         self.inside, self.reached = batch.blocks, float(alphas[last])
         in_use = batch.coefs[min(accepted, last) :].any(axis=0)
-        self.kept = self.penalty.blocks_of(batch.variables[in_use])
+        before, self.kept = len(self.kept), self.penalty.blocks_of(batch.variables[in_use])
+        self.is_calm = accepted > last and len(self.kept) - before <= accepted
         if len(self.penalty.free):
             self.kept = np.union1d(self.kept, self.penalty.free)
         earlier = max(0, last - 3)
