@@ -126,10 +126,10 @@ def cross_validate(
         positions, automatic = chosen.curve.choices(empty_models(chosen.problem, chosen.solution))
         rule = automatic if rule == "auto" else rule
         # Where one costly pass gave all the scores, the rows' predictions wait to be asked for.
-        is_deferred = task.design.shares_passes and validator.scatters is not None
+        is_deferred = task.design.shares_passes and validator.fitter.scatters is not None
         link: Any = partial(_held_out_link, request, validator, chosen, positions[rule])
         link = link if is_deferred else link()
-        empty_link = validator.empty_link(task)
+        empty_link = validator.fitter.empty_link(task)
         request = request._replace(relax=chosen.share)
         path = as_path(request, chosen.problem, chosen.solution)
         best = path[positions[rule]]

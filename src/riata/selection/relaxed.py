@@ -20,8 +20,8 @@ from riata.selection.nested_factor import NestedFactor
 from riata.selection.refit import PRIOR_SPREAD, WIDEST_SPAN
 from riata.solvers.active_set import least_within
 from riata.solvers.batch import Batch
-from riata.solvers.objectives import RowsObjective, RowsRestriction
 from riata.solvers.problem import Problem
+from riata.solvers.rows_objective import RowsObjective, RowsRestriction
 from riata.solvers.solution import Solution
 from riata.solvers.unpenalised import MOST_UNPENALISED, Iterate, step_within
 

@@ -19,7 +19,8 @@ from riata.runtime.vectors import add_lines, dot, dot_lines, subtract
 from riata.solvers.active_set import ActiveSet, Scratch, solve_one
 from riata.solvers.batch import Batch, Limits
 from riata.solvers.certificate import certificate_scratch, certify_in_place
-from riata.solvers.objectives import Point, RowsObjective, RowsRestriction
+from riata.solvers.objectives import Point
+from riata.solvers.rows_objective import RowsObjective, RowsRestriction
 from riata.solvers.unpenalised import Iterate, settle
 
 # Beyond these the columns leave the cache, and it pays for alphas to share each pass over them.

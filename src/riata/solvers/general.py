@@ -9,8 +9,9 @@ from riata.solvers.basic import basic_solution
 from riata.solvers.batch import Batch, Limits
 from riata.solvers.model import is_always_exact
 from riata.solvers.newton import Newton
-from riata.solvers.objectives import Objective, Restriction, RowsObjective, RowsRestriction
+from riata.solvers.objectives import Objective, Restriction
 from riata.solvers.remote import where_the_rows_are
+from riata.solvers.rows_objective import RowsObjective, RowsRestriction
 from riata.solvers.unpenalised import Iterate, require_few_unpenalised
 
 _FEW_ROWS = 500

@@ -13,7 +13,8 @@ from riata.runtime.lanes import LANES
 from riata.solvers.active_set import ActiveSet
 from riata.solvers.batch import Batch, Limits
 from riata.solvers.certificate import Certificate, certify
-from riata.solvers.objectives import GramObjective, Restriction
+from riata.solvers.gram_objective import GramObjective
+from riata.solvers.objectives import Restriction
 from riata.solvers.path import general_solver
 from riata.solvers.problem import Problem
 from riata.solvers.unpenalised import Iterate, settle

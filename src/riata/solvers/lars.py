@@ -16,16 +16,12 @@ from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.threads import checkpoint
 from riata.solvers.batch import Batch, Limits, Method
 from riata.solvers.certificate import certify
+from riata.solvers.gram_objective import GramObjective
 from riata.solvers.homotopy import TIE, Homotopy
-from riata.solvers.objectives import (
-    GramObjective,
-    Point,
-    Restriction,
-    RowsObjective,
-    RowsRestriction,
-)
+from riata.solvers.objectives import Point, Restriction
 from riata.solvers.path import general_solver, solve_path
 from riata.solvers.problem import Problem, from_rows
+from riata.solvers.rows_objective import RowsObjective, RowsRestriction
 from riata.solvers.solution import Solution
 from riata.solvers.unpenalised import MOST_UNPENALISED
 from riata.solvers.verdict import check_batch

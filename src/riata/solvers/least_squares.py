@@ -8,7 +8,9 @@ from riata.runtime.arrays import EPSILON, Floats, Ints
 from riata.runtime.compile import tight_kernel
 from riata.solvers.active_set import ActiveSet
 from riata.solvers.batch import Batch, Limits
-from riata.solvers.objectives import GramObjective, RowsObjective, quadratic_loss
+from riata.solvers.gram_objective import GramObjective
+from riata.solvers.objectives import quadratic_loss
+from riata.solvers.rows_objective import RowsObjective
 
 LARGEST_GRAM = 8000
 # With a ridge term the factor is made anew at each alpha. Past this size descent is cheaper.

@@ -14,8 +14,8 @@ from riata.runtime.arrays import EPSILON, Floats, Ints
 from riata.runtime.threads import checkpoint
 from riata.solvers.batch import Batch, Limits
 from riata.solvers.certificate import certify
-from riata.solvers.objectives import RowsObjective
 from riata.solvers.problem import Problem, from_rows
+from riata.solvers.rows_objective import RowsObjective
 from riata.solvers.solution import Solution
 
 _MOST_ENTRIES = 1 << 24

@@ -15,10 +15,11 @@ from riata.runtime.threads import checkpoint
 from riata.solvers.batch import Batch, BatchSolver, Limits
 from riata.solvers.continuation import Continuation
 from riata.solvers.general import General
+from riata.solvers.gram_objective import GramObjective
 from riata.solvers.least_squares import GrowingGram, WholeGram
-from riata.solvers.objectives import GramObjective, RowsObjective
 from riata.solvers.problem import Problem
 from riata.solvers.ridge import Ridge
+from riata.solvers.rows_objective import RowsObjective
 from riata.solvers.screening import Screen
 from riata.solvers.solution import Solution
 from riata.solvers.unpenalised import require_few_unpenalised

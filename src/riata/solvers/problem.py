@@ -10,7 +10,9 @@ from riata.designs.standardized import Scaling, Standardized, on_all_rows
 from riata.penalties.groups import GroupPenalty
 from riata.penalties.penalty import Penalty
 from riata.runtime.arrays import Floats
-from riata.solvers.objectives import GramObjective, Objective, RowsObjective
+from riata.solvers.gram_objective import GramObjective
+from riata.solvers.objectives import Objective
+from riata.solvers.rows_objective import RowsObjective
 from riata.solvers.task import Task
 
 _WIDEST_GRAM = 4000

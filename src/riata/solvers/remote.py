@@ -12,7 +12,8 @@ from riata.designs.standardized import Scaling, Standardized
 from riata.families.base import Family
 from riata.runtime.arrays import Floats, Ints
 from riata.solvers.hessians import FactoredHessian, Profile
-from riata.solvers.objectives import Point, Restriction, RowsRestriction
+from riata.solvers.objectives import Point, Restriction
+from riata.solvers.rows_objective import RowsRestriction
 
 _MOST_STEPS = 100
 

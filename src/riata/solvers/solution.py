@@ -30,6 +30,8 @@ class Solution(NamedTuple):
         """The first solutions of a batch, as many as there are gaps."""
         count, objective, (centre, factor, _) = len(gaps), problem.objective, problem.scaling
         coefs, bounds = batch.coefs[:count], problem.task.bounds
+        if objective.outputs > 1 and not objective.is_quadratic and bounds is None:
+            coefs = _centred_across_classes(coefs, batch.variables, problem)
         entries = np.count_nonzero(coefs)
         counts, indices, values = np.zeros(count, int), np.empty(entries, int), np.empty(entries)
         intercepts = batch.intercepts[:count] + problem.response_mean
@@ -85,6 +87,21 @@ class Solution(NamedTuple):
 
     def link(self, task: Task, rows: Ints) -> Floats:
         return self.predictor(task.design, task.offset, rows)
+
+
+def _centred_across_classes(coefs: Floats, variables: Ints, problem: Problem) -> Floats:
+    """An unpenalised column's effects are fixed only up to a shift that all classes share."""
+    penalty, (outputs, p) = problem.penalty, problem.null_pull.shape
+    if not len(penalty.free):
+        return coefs
+    slot = np.empty(outputs * p, np.intp)
+    slot[variables] = np.arange(len(variables))
+    free, centred = (
+        slot[np.sort(penalty.members(penalty.free)[0])].reshape(outputs, -1),
+        coefs.copy(),
+    )
+    centred[:, free] -= coefs[:, free].mean(axis=1, keepdims=True)
+    return centred
 
 
 @kernel

@@ -14,7 +14,8 @@ from riata.penalties.penalty import Terms
 from riata.runtime.arrays import EPSILON, Bools, Floats, Ints
 from riata.runtime.threads import checkpoint
 from riata.solvers.active_set import least_within
-from riata.solvers.objectives import Objective, Point, Restriction, RowsObjective, RowsRestriction
+from riata.solvers.objectives import Objective, Point, Restriction
+from riata.solvers.rows_objective import RowsObjective, RowsRestriction
 
 MOST_UNPENALISED = 5000
 _MOST_STEPS = 200
