@@ -133,8 +133,15 @@ class SparseColumns(NamedTuple):
 
     def uncentred_gram(self, weights: Floats) -> sp.csr_array:
         values = self.values
-        weighted = values.data * weights[values.indices], values.indices, values.indptr
-        return sp.csr_array(weighted, shape=values.shape) @ values.T
+        by_rows = values.T.tocsr()
+        by_rows.data *= weights.repeat(np.diff(by_rows.indptr))
+        # Each thread gets as many entries as the others.
+        parts = parallel_ranges(
+            lambda *ends: values[slice(*values.indptr.searchsorted(ends))] @ by_rows,
+            values.nnz + 1,
+            50 * values.nnz,
+        )
+        return parts[0] if len(parts) == 1 else sp.vstack(parts, format="csr")
 
 
 Columns = DenseColumns | SparseColumns
