@@ -16,6 +16,7 @@ from riata.solvers.objectives import Point, Restriction
 from riata.solvers.rows_objective import RowsRestriction
 
 _MOST_STEPS = 100
+_MOST_SHIFT = 4  # standard deviations
 
 
 def where_the_rows_are(local: Restriction) -> Restriction:
@@ -100,8 +101,18 @@ def _sums(
 ) -> Floats:
     """For each alpha, a block's part of the loss, Pearson's sum, the residuals and the evidence."""
     family, view = kind(y.copy(), weights / weights.sum()), Standardized(block, rows, scaling)
-    eta = (view.take(columns).combine(coefs) + intercepts + offset)[:, None]
+    eta = (_combined(view, columns, coefs) + intercepts + offset)[:, None]
     loss, residual, pearson = family.evaluate(eta)
     curvature = [family.curvature(lane).diagonal.sum() for lane in eta]
     sums = loss, pearson, residual.sum(axis=2), view.correlate(residual[:, 0]), curvature
     return np.column_stack(sums) * weights.sum()
+
+
+def _combined(view: Standardized, columns: Ints, coefs: Floats) -> Floats:
+    """A pass over all columns is quicker than gathering some, but a large mean would cancel."""
+    centre, factor, norm = view.scaling
+    if (np.abs(centre * factor) > _MOST_SHIFT * norm)[columns].any():
+        return view.take(columns).combine(coefs)
+    padded = np.zeros((len(coefs), len(centre)))
+    padded[:, columns] = coefs
+    return view.combine(padded)
