@@ -189,3 +189,13 @@ def test_survival_curves_of_columns_far_from_zero():
 def test_a_response_that_does_not_suit_the_family(family, y, message):
     with pytest.raises(ValueError, match=message):
         riata.fit(np.eye(4), y, 0.1, family=family)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_tall_data_go_band_by_band(family):
+    rng = np.random.default_rng(0)
+    X, weights, offset = rng.normal(size=(20_001, 9)), rng.random(20_001), rng.random(20_001)
+    y = rng.poisson(np.exp(X[:, :3].sum(axis=1) / 2 - offset))
+    y = y if family == "poisson" else (y > 0) * 1.0
+    options = {"family": family, "sample_weight": weights, "offset": offset}
+    assert_optimal(riata.fit_path(X, y, 21, **options), X, y, **options)

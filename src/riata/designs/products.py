@@ -27,13 +27,13 @@ def column_products(
 ) -> Floats:
     """`vectors @ (X - centre)`. Any `squares` gain `vectors[0] @ (X - centre) ** 2`."""
     (n, p), count = X.shape, len(vectors)
-    X, vectors = _read_only(X), _read_only(np.ascontiguousarray(vectors, float))
-    multiply: Callable[..., None] = _down_columns
+    X, vectors = read_only(X), read_only(np.ascontiguousarray(vectors, float))
+    multiply: Callable[..., None] = down_columns
     if abs(X.strides[1]) < abs(X.strides[0]) and p >= _SHORTEST_ROW:
-        multiply = _along_rows
+        multiply = along_rows
     elif count == 1 and not len(squares):
         multiply = _dot_columns
-    if centre is None and multiply is not _down_columns:
+    if centre is None and multiply is not down_columns:
         centre = np.zeros(p)
     work = p * n * max(count, 8) / 4
 
@@ -48,7 +48,7 @@ def column_products(
         parallel_ranges(over_columns, p, 0 if n > 4 * p else work)
         return sums
 
-    sums = _summed(over_rows, n, work if n > 4 * p else 0)
+    sums = summed(over_rows, n, work if n > 4 * p else 0)
     if len(squares):
         squares += sums[-1]
     return sums[:count]
@@ -56,8 +56,8 @@ def column_products(
 
 def weighted_gram(vectors: Floats, weights: Floats) -> Floats:
     """`vectors * weights @ vectors.T`."""
-    (count, n), vectors = vectors.shape, _read_only(np.ascontiguousarray(vectors))
-    weights = _read_only(np.ascontiguousarray(weights))
+    (count, n), vectors = vectors.shape, read_only(np.ascontiguousarray(vectors))
+    weights = read_only(np.ascontiguousarray(weights))
 
     def over_rows(top: int, bottom: int) -> Floats:
         gram = np.zeros((count, count))
@@ -65,17 +65,17 @@ def weighted_gram(vectors: Floats, weights: Floats) -> Floats:
             _add_gram(vectors, weights, rows, gram)
         return gram
 
-    return _summed(over_rows, n, n * count * count / 8)
+    return summed(over_rows, n, n * count * count / 8)
 
 
-def _read_only(array: np.ndarray) -> np.ndarray:
+def read_only(array: np.ndarray) -> np.ndarray:
     """Spares a second compilation for input that is."""
     view = array.view()
     view.flags.writeable = False
     return view
 
 
-def _summed(part: Callable[[int, int], Floats], n: int, work: float) -> Floats:
+def summed(part: Callable[[int, int], Floats], n: int, work: float) -> Floats:
     total, *others = parallel_ranges(part, n, work)
     for other in others:
         total += other
@@ -118,7 +118,7 @@ def _dot_columns(
 
 
 @kernel
-def _down_columns(
+def down_columns(
     X: np.ndarray,
     centre: Floats | None,
     vectors: Floats,
@@ -205,7 +205,7 @@ def _unpack(strip: Floats, first: int, lanes: int, left: int, right: int, sums: 
 
 
 @tight_kernel
-def _along_rows(
+def along_rows(
     X: np.ndarray,
     centre: Floats,
     vectors: Floats,

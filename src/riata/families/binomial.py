@@ -13,6 +13,7 @@ from riata.families.base import (
     Measure,
 )
 from riata.runtime.arrays import Floats, Ints
+from riata.runtime.compile import tight_kernel
 from riata.runtime.elementary import exp, log1p
 
 # Held-out probabilities are kept this far from 0 and 1, so that one row cannot decide alpha.
@@ -74,8 +75,9 @@ class Binomial(Family):
         return _BinomialRows(self.signs[0], self.weights)
 
     def intercept_steps(self, residual: Floats) -> Floats:
-        size = np.abs(residual)
-        return residual.sum(axis=2) / (np.vecdot(size, 1 - size / self.weights) + 1e-14)
+        curvatures = np.empty((len(residual), 1))
+        _sum_curvatures(residual, self.weights, curvatures)
+        return residual.sum(axis=2) / curvatures
 
     def curvature(self, eta: Floats) -> Curvature:
         odds = np.exp(-np.abs(eta))
@@ -86,9 +88,21 @@ class Binomial(Family):
         return 1 / (1 + np.exp(np.minimum(-eta, LARGEST_EXPONENT)))
 
 
+@tight_kernel
+def _sum_curvatures(residual: Floats, weights: Floats, totals: Floats) -> None:
+    for a in range(len(residual)):
+        total = 1e-14
+        for i in range(len(weights)):
+            total += abs(residual[a, 0, i]) * (1 - abs(residual[a, 0, i]) / weights[i])
+        totals[a, 0] = total
+
+
 class _BinomialRows(NamedTuple):
     signs: Floats
     weights: Floats
+
+    def band(self, top: int, bottom: int) -> "_BinomialRows":
+        return _BinomialRows(self.signs[top:bottom], self.weights[top:bottom])
 
     def evaluate(self, eta: Floats, residual: Floats) -> tuple[float, float]:
         signs, weights = self

@@ -59,6 +59,10 @@ class _PoissonRows(NamedTuple):
     log_counts: Floats
     weights: Floats
 
+    def band(self, top: int, bottom: int) -> "_PoissonRows":
+        rows = slice(top, bottom)
+        return _PoissonRows(self.counts[rows], self.log_counts[rows], self.weights[rows])
+
     def evaluate(self, eta: Floats, residual: Floats) -> tuple[float, float]:
         """In terms of log(mean / count), large counts lose nothing to cancellation."""
         counts, log_counts, weights = self

@@ -16,6 +16,7 @@ from riata.solvers.rows_objective import RowsObjective
 from riata.solvers.task import Task
 
 _WIDEST_GRAM = 4000
+_SAMPLED = 100  # Columns from which the size of a sparse Gram matrix is judged.
 
 
 class Problem(NamedTuple):
@@ -138,9 +139,10 @@ def _with_sparse_gram(problem: Problem) -> Problem:
     if is_small:
         gram, mean = columns.gram(objective.family.weights), np.zeros(p)
     else:
-        gram, mean = columns.uncentred_gram(objective.family.weights), columns.centre
-        if gram.nnz > 3 * entries:
+        sample = columns.values[:: p // _SAMPLED]
+        if (columns.values @ sample.T).nnz * p > 3 * entries * sample.shape[0]:
             return problem
+        gram, mean = columns.uncentred_gram(objective.family.weights), columns.centre
     compact = GramObjective(gram, mean, problem.null_pull, objective.null_loss)
     return problem._replace(objective=compact)
 

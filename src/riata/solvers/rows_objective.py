@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from riata.designs.columns import self_products
+from riata.designs.columns import DenseColumns, self_products
 from riata.designs.standardized import Standardized
 from riata.families.base import Curvature, Evaluation, Family
 from riata.penalties.groups import GroupPenalty
 from riata.penalties.penalty import Penalty
 from riata.runtime.arrays import Floats, Ints
+from riata.solvers.bands import bands_pay, evaluate_in_bands
 from riata.solvers.hessians import FactoredHessian, Profile
 from riata.solvers.objectives import Objective, Point, Restriction
 
@@ -59,7 +60,16 @@ class RowsRestriction(Restriction):
         self.position = self.output * len(column) + self.slot
 
     def evaluate(self, coefs: Floats, intercepts: Floats) -> Point:
-        objective, count = self.objective, len(coefs)
+        objective, count, columns = self.objective, len(coefs), self.columns
+        if (
+            isinstance(columns, DenseColumns)
+            and count > 1
+            and bands_pay(objective.family, columns.values)
+        ):
+            point = evaluate_in_bands(
+                objective.family, columns.values, coefs, intercepts, objective.offset
+            )
+            return point._replace(intercept_pull=point.intercept_pull * objective.has_intercept)
         if objective.outputs > 1:
             grid = np.zeros((count, objective.outputs * len(self.column)))
             grid[:, self.position] = coefs
