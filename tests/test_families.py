@@ -107,6 +107,27 @@ def test_two_classes_as_multinomial_are_binomial(storage):
     assert both.intercept.sum() == pytest.approx(0, abs=1e-12)
 
 
+@pytest.mark.parametrize("alpha", [0.05, 0])
+@pytest.mark.parametrize(
+    "options", [{}, {"joint": True}, {"bounds": (-np.inf, [np.inf] * 4 + [1])}]
+)
+def test_unpenalised_effects_sum_to_zero_across_classes(alpha, options):
+    X, y = simulate(120, 5, "multinomial")
+    options = options | {"family": "multinomial", "penalty_factor": [0, 1, 0, 1, 1]}
+    fit = riata.fit(X, y, alpha, **options)
+    assert_optimal([fit], X, y, **options)
+    assert_allclose(fit.coef[:, [0, 2] if alpha else [0, 1, 2, 3]].sum(axis=0), 0, atol=1e-12)
+
+
+def test_relaxing_classes_with_an_unpenalised_column_that_is_not_needed():
+    X, y = simulate(120, 4, "multinomial")
+    options = {"family": "multinomial", "relax": True}
+    plain = riata.fit(X, y, 0.05, penalty_factor=[0, 1, 1, 1], **options)
+    doubled = np.hstack([X, X[:, :1]])
+    fit = riata.fit(doubled, y, 0.05, penalty_factor=[0, 1, 1, 1, 0], **options)
+    assert_allclose(fit.predict(doubled), plain.predict(X), atol=1e-6)
+
+
 def test_many_classes(storage):
     X, y = simulate(200, 12)
     y = y.argsort().argsort() // 20

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riata.designs.base import Design
+from riata.penalties.penalty import Penalty
 from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compile import kernel
 from riata.solvers.batch import Batch
@@ -29,14 +30,18 @@ class Solution(NamedTuple):
     def of(cls, problem: Problem, batch: Batch, gaps: Floats) -> "Solution":
         """The first solutions of a batch, as many as there are gaps."""
         count, objective, (centre, factor, _) = len(gaps), problem.objective, problem.scaling
-        coefs, bounds = batch.coefs[:count], problem.task.bounds
-        if objective.outputs > 1 and not objective.is_quadratic and bounds is None:
-            coefs = _centred_across_classes(coefs, batch.variables, problem)
+        variables, coefs = batch.variables, batch.coefs[:count]
+        penalty, bounds = problem.penalty, problem.task.bounds
+        free = penalty.free if batch.alphas.any() else penalty.usable
+        if objective.outputs > 1 and not objective.is_quadratic and len(free):
+            variables, coefs = _centred_across_classes(
+                penalty, free, objective.outputs, variables, coefs
+            )
         entries = np.count_nonzero(coefs)
         counts, indices, values = np.zeros(count, int), np.empty(entries, int), np.empty(entries)
         intercepts = batch.intercepts[:count] + problem.response_mean
-        order = batch.variables.argsort(kind="stable")
-        _unscale(coefs, batch.variables, order, centre, factor, counts, indices, values, intercepts)
+        order = variables.argsort(kind="stable")
+        _unscale(coefs, variables, order, centre, factor, counts, indices, values, intercepts)
         if bounds is not None:  # A coefficient on its bound is exactly there in either unit.
             column = indices % objective.p
             lower, upper = bounds[0][column], bounds[1][column]
@@ -89,19 +94,21 @@ class Solution(NamedTuple):
         return self.predictor(task.design, task.offset, rows)
 
 
-def _centred_across_classes(coefs: Floats, variables: Ints, problem: Problem) -> Floats:
-    """An unpenalised column's effects are fixed only up to a shift that all classes share."""
-    penalty, (outputs, p) = problem.penalty, problem.null_pull.shape
-    if not len(penalty.free):
-        return coefs
-    slot = np.empty(outputs * p, np.intp)
-    slot[variables] = np.arange(len(variables))
-    free, centred = (
-        slot[np.sort(penalty.members(penalty.free)[0])].reshape(outputs, -1),
-        coefs.copy(),
-    )
-    centred[:, free] -= coefs[:, free].mean(axis=1, keepdims=True)
-    return centred
+def _centred_across_classes(
+    penalty: Penalty, free: Ints, classes: int, variables: Ints, coefs: Floats
+) -> tuple[Ints, Floats]:
+    """Make the effects of each unpenalised, unbounded column sum to zero.
+
+    A shift that all classes share changes no probability, so a solver may end on any such shift.
+    """
+    members = np.sort(penalty.members(free)[0])
+    shiftable = members[np.isinf(penalty.lower[members]) & np.isinf(penalty.upper[members])]
+    every = np.union1d(variables, shiftable)
+    centred = np.zeros((len(coefs), len(every)))
+    centred[:, every.searchsorted(variables)] = coefs
+    slots = every.searchsorted(shiftable).reshape(classes, -1)
+    centred[:, slots] -= centred[:, slots].mean(axis=1, keepdims=True)
+    return every, centred
 
 
 @kernel
@@ -116,6 +123,7 @@ def _unscale(
     values: Floats,
     intercepts: Floats,
 ) -> None:
+    """Fill `counts`, `indices` and `values`, and move the centres into `intercepts`."""
     at, p = 0, len(centre)
     for a in range(len(coefs)):
         output = 0
