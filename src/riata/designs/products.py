@@ -25,7 +25,10 @@ Range = tuple[int, int]
 def column_products(
     X: np.ndarray, vectors: Floats, centre: Floats | None = None, squares: Floats = _NOTHING
 ) -> Floats:
-    """`vectors @ (X - centre)`. Any `squares` gain `vectors[0] @ (X - centre) ** 2`."""
+    """`vectors @ (X - centre)`.
+
+    Any `squares`, which need a centre, gain `vectors[0] @ (X - centre) ** 2`.
+    """
     (n, p), count = X.shape, len(vectors)
     X, vectors = read_only(X), read_only(np.ascontiguousarray(vectors, float))
     multiply: Callable[..., None] = down_columns
@@ -69,7 +72,7 @@ def weighted_gram(vectors: Floats, weights: Floats) -> Floats:
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    """Spares a second compilation for input that is."""
+    """Numba would compile once for read-only arrays, and again for the others."""
     view = array.view()
     view.flags.writeable = False
     return view
@@ -131,7 +134,7 @@ def down_columns(
     packs, strip = _buffers(len(vectors), rows[1] - rows[0])
     for top in range(rows[0], rows[1], _PANEL):
         panel = top, min(top + _PANEL, rows[1])
-        _pack(vectors, panel, packs)
+        _pack(vectors, panel, packs, np.intp(WIDE // 2))
         for left in range(columns[0], columns[1], _STRIP):
             right = min(left + _STRIP, columns[1])
             for index in range(len(packs)):
@@ -151,11 +154,11 @@ def down_columns(
 
 @kernel
 def _add_gram(vectors: Floats, weights: Floats, rows: Range, gram: Floats) -> None:
-    """The same for the lower triangle, which is then mirrored."""
+    """As `down_columns` for the lower triangle, which is then mirrored."""
     count, (packs, strip) = len(vectors), _buffers(len(vectors), rows[1] - rows[0])
     for top in range(rows[0], rows[1], _PANEL):
         panel = top, min(top + _PANEL, rows[1])
-        _pack(vectors, panel, packs)
+        _pack(vectors, panel, packs, np.intp(WIDE))
         for index in range(len(packs)):
             for i in range(np.uintp(panel[1] - top)):
                 weight = weights[np.uintp(top) + i]
@@ -174,16 +177,17 @@ def _add_gram(vectors: Floats, weights: Floats, rows: Range, gram: Floats) -> No
 
 @step
 def _buffers(vectors: int, rows: int) -> tuple[Floats, Floats]:
+    """Room for the packs of a panel, and for the sums of a strip."""
     count, depth = -(-vectors // WIDE), min(rows, _PANEL)
     packs = aligned(np.empty(count * depth * WIDE + 8)).reshape(count, depth, WIDE)
     return packs, aligned(np.zeros(_STRIP * WIDE + 8)).reshape(_STRIP, WIDE)
 
 
 @tight_step
-def _pack(vectors: Floats, rows: Range, packs: Floats) -> None:
-    """Spare lanes repeat the last vector."""
+def _pack(vectors: Floats, rows: Range, packs: Floats, multiple: int) -> None:
+    """Spare lanes, up to a multiple, repeat the last vector. Stale memory could be subnormal."""
     last, top = len(vectors) - 1, np.uintp(rows[0])
-    for first in range(0, len(vectors) + -len(vectors) % (WIDE // 2), 4):
+    for first in range(0, len(vectors) + -len(vectors) % multiple, 4):
         a, b = vectors[min(first, last)], vectors[min(first + 1, last)]
         c, d = vectors[min(first + 2, last)], vectors[min(first + 3, last)]
         pack = packs[first // WIDE, :, first % WIDE :]
