@@ -35,7 +35,7 @@ class _Events(NamedTuple):
     def evaluate(self, eta: Floats, residual: Floats) -> tuple[float, float]:
         count, weights = len(self.rows), self.row_weights
         level, decay, denominators = np.empty(count), np.empty(count), np.empty(count)
-        _risks(self, eta[0], level, decay, denominators, np.empty(len(weights)), residual[0])
+        _fill_risks(self, eta[0], level, decay, denominators, np.empty(len(weights)), residual[0])
         loss = -self.saturated
         for i in range(len(weights)):
             residual[0, i] = -residual[0, i]
@@ -115,7 +115,7 @@ class Cox(Family):
 
     def _risks(self, eta: Floats) -> _Risks:
         found = _Risks(*np.empty((3, len(self.data.rows))), *np.empty((2, eta.size)))
-        _risks(self.data, eta[0], *found)
+        _fill_risks(self.data, eta[0], *found)
         return found
 
     def curvature(self, eta: Floats) -> Curvature:
@@ -173,7 +173,7 @@ def _over_risk_sets(
 
 
 @kernel
-def _risks(
+def _fill_risks(
     events: _Events,
     eta: Floats,
     level: Floats,
@@ -182,6 +182,7 @@ def _risks(
     risk: Floats,
     expected: Floats,
 ) -> None:
+    """Compute the fields of `_Risks`."""
     order, rows, last_at_risk, tie_starts, tie, fraction, weight, first_faced, weights, _ = events
     highest, entered = eta[order[0]], 0
     for i in range(len(eta)):

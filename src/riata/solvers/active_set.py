@@ -32,12 +32,12 @@ from riata.runtime.vectors import dot
 _PIVOT_FLOOR = 1e-14
 _NEARLY_DEPENDENT = 1e-11
 _WORK_PER_CALL = 3e8  # Bounds the wait for Ctrl-C.
-_LANE, _ROUNDS = 2, 3
+_ALPHA, _ROUNDS = 2, 3  # In a factor's counts: the alpha being solved, and the rounds spent on it.
 
 
 class Scratch(NamedTuple):
-    floats: Floats
-    ints: Ints
+    floats: Floats  # rows of pull, urge, direction, move, rest, overshoot and earlier pull
+    ints: Ints  # rows of active, entering and blocked
     columns: Floats  # of the factor, for variables that enter
     spikes: Floats  # rows of the factor, for variables that leave
 
@@ -79,12 +79,12 @@ class ActiveSet:
         taken for rounding error.
         """
         solutions = np.empty((len(alphas), len(self.coefs)))
-        self.factor.counts[_LANE:] = 0
+        self.factor.counts[_ALPHA:] = 0
         resumed = False
         while True:
             problem = hessian, linear, terms, alphas, noise, tol, max_iter
             _solve(*problem, self.factor, self.scratch(), self.coefs, solutions, resumed)
-            if self.factor.counts[_LANE] == len(alphas):
+            if self.factor.counts[_ALPHA] == len(alphas):
                 return solutions
             checkpoint()
             resumed = True
@@ -117,10 +117,10 @@ def solve_one(
     is_same_alpha: bool,
 ) -> bool:
     """For kernels: move x to the minimiser at one alpha. False if it got only part of the way."""
-    factor.counts[_LANE] = factor.counts[_ROUNDS] = 0
-    unused, rounds = scratch.floats, 100 * len(x)
-    _solve(H, linear, terms, alpha, noise, tol, rounds, factor, scratch, x, unused, is_same_alpha)
-    return factor.counts[_LANE] == 1
+    factor.counts[_ALPHA] = factor.counts[_ROUNDS] = 0
+    discard, rounds = scratch.floats, 100 * len(x)  # The solution is wanted only in x.
+    _solve(H, linear, terms, alpha, noise, tol, rounds, factor, scratch, x, discard, is_same_alpha)
+    return factor.counts[_ALPHA] == 1
 
 
 @tight_kernel
@@ -151,8 +151,8 @@ def _solve(
     has_ridge, pull_is_known, work = False, False, 0.0
     for j in range(m):
         has_ridge |= l2[j] > 0
-    while counts[_LANE] < len(alphas):
-        alpha, c = alphas[counts[_LANE]], linear[min(counts[_LANE], len(linear) - 1)]
+    while counts[_ALPHA] < len(alphas):
+        alpha, c = alphas[counts[_ALPHA]], linear[min(counts[_ALPHA], len(linear) - 1)]
         if has_ridge and not resumed:  # The ridge term is in the factor, which is now outdated.
             counts[SIZE] = counts[GAPS] = 0
         resumed = False
@@ -168,10 +168,11 @@ def _solve(
                 pending[i] = pull[j] - alpha * (l1[j] * sign[i] + l2[j] * x[j])
         forward_one(R, reciprocal, counts[SIZE], pending)
 
-        # First come the variables that are off their rests, however little they pull.
-        restoring = is_settled = False
+        is_settled = False  # Whether x is the minimum of its face at this alpha.
         # Along a path, the trend of a variable's pull tells if it will enter, and saves a round.
         has_trend = len(linear) == 1 and solved >= 2
+        # First come the variables that are off their rests, however little they pull.
+        restoring = False
         for j in range(m):
             restoring |= (x[j] != 0) & (active[j] == 0) & (lower[j] < x[j]) & (x[j] < upper[j])
         while True:
@@ -268,8 +269,8 @@ def _solve(
             work += k * m
 
         for j in range(m):
-            solutions[counts[_LANE], j] = x[j]
-        counts[_LANE] += 1
+            solutions[counts[_ALPHA], j] = x[j]
+        counts[_ALPHA] += 1
         solved += 1
         counts[_ROUNDS] = 0
 

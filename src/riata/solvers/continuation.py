@@ -29,6 +29,8 @@ _UNSCREENED = 64  # So few columns are all kept in the working set.
 _BATCH_ENTRIES = 40_000  # A batch's predictors should stay in cache too.
 _PAST = 3  # The solutions from which the next is forecast.
 _MOST_STEPS = 40
+# A track's state: the alphas solved; for the next, its steps so far, and after the last step its
+# distance from the goal and its objective; and whether to give up.
 _SOLVED, _STEPS, _DISTANCE, _OBJECTIVE, _FAILED = range(5)
 
 
@@ -71,10 +73,10 @@ class _Track(NamedTuple):
 
 
 class _Work(NamedTuple):
-    every: Ints
+    every: Ints  # 0, 1, 2, ... for the variables
     linear: Floats  # (1, variables)
-    proof: Floats  # (5, 1)
-    lanes: Floats
+    proof: Floats  # (5, 1) what goes into the certificate, and then what comes out
+    lanes: Floats  # the certificate's scratch
 
 
 class Continuation:
@@ -90,14 +92,16 @@ class Continuation:
         )
 
     def _is_small(self, blocks: Ints) -> bool:
-        return 0 < len(blocks) <= min(_MOST_VARIABLES, _MOST_ENTRIES // self.n)
+        return len(blocks) <= min(_MOST_VARIABLES, _MOST_ENTRIES // self.n)
 
     def can_solve(self, blocks: Ints, alphas: Floats) -> bool:
         is_in_place = self.objective.view.design.leaves_in_place(len(blocks), self.n)
         return self._is_small(blocks) and not (is_in_place or self.has_failed)
 
     def solve(self, blocks: Ints, alphas: Floats, previous: Batch | None) -> Batch:
-        objective, blocks = self.objective, np.sort(blocks)
+        objective = self.objective
+        # Above the top of the path no column is wanted, but the kernel needs one.
+        blocks = np.sort(blocks) if len(blocks) else self.penalty.usable[:1]
         variables, terms = self.penalty.restrict(blocks)
         local, free = objective.restrict(variables), np.flatnonzero(terms.l1 + terms.l2 == 0)
 
@@ -131,6 +135,7 @@ class Continuation:
         goal = _Goal(tol, noise, objective.null_loss, min(max_iter, _MOST_STEPS))
         spare = np.empty((1, size)), np.empty((5, 1)), certificate_scratch(terms)
         work = _Work(np.arange(size), *spare)
+        # Both costs are in multiply-adds. The constants stand for Python and for the loss.
         step_cost = 2 * self.n * size + 30 * eta.size + 10 * size * size + 1e4
         price = (1e6 + (self.n + size) * size * size) / step_cost
         while state[_SOLVED] < len(alphas) and not state[_FAILED]:
@@ -138,12 +143,13 @@ class Continuation:
             hessian, profile = local.dense_hessian(eta, work.every)
             active = ActiveSet(coefs, size)
             model = _Model(hessian, *profile, active.coefs, active.factor, active.scratch(), price)
-            _follow(objective.family.data, columns, terms, alphas, model, track, goal, work)
+            _take_steps(objective.family.data, columns, terms, alphas, model, track, goal, work)
             eta, coefs = track.etas[int(state[_SOLVED]) - (state[_STEPS] == 0)], active.coefs
 
         points, pulls, solved = track.points[_PAST:], track.pulls[_PAST:], int(state[_SOLVED])
         if state[_FAILED]:
-            self.has_failed, points[solved] = True, track.points[_PAST + solved - 1]
+            self.has_failed = True
+            points[solved] = track.points[_PAST + solved - 1]
             return Iterate.at(local, *(it.copy() for it in np.hsplit(points[: solved + 1], [size])))
         pull = pulls[:, :size].copy(), pulls[:, size:] * objective.has_intercept
         point = Point(track.fits[0], track.fits[1], *pull, track.etas, track.residuals)
@@ -174,7 +180,7 @@ def _forecast(places: Floats) -> Floats:
 
 
 @tight_kernel
-def _follow(
+def _take_steps(
     data: Any,
     columns: _Columns,
     terms: Terms,
@@ -209,23 +215,27 @@ def _follow(
         fits[0, at], fits[1, at] = evaluate_one(data, etas[at], residuals[at])
         _correlate(columns, residuals[at], pull)
         _profile(model, pull, linear[0])
-        proof[0, 0], proof[1, 0], proof[2, 0] = alpha[0], fits[0, at], fits[1, at]
-        proof[3, 0], proof[4, 0] = 8 * goal.noise, 1.0
+        for row, given in enumerate((alpha[0], fits[0, at], fits[1, at], 8 * goal.noise, 1.0)):
+            proof[row, 0] = given
         certify_in_place(terms, points[_PAST + at :], linear, proof, goal.null_loss, work.lanes)
+        gap, objective, violation = proof[0, 0], proof[1, 0], proof[2, 0]
 
         # The gap can be small long before the coefficients are right, as with a ridge term.
-        distance = max(2 * proof[0, 0], proof[2, 0] / 10) / goal.tol
+        distance = max(2 * gap, violation / 10) / goal.tol
         rate = 0.0 if is_new else distance / state[_DISTANCE]
-        has_risen = not is_new and proof[1, 0] > state[_OBJECTIVE] * (1 + 1e-9)
-        state[_DISTANCE], state[_OBJECTIVE] = distance, proof[1, 0]
+        has_risen = not is_new and objective > state[_OBJECTIVE] * (1 + 1e-9)
+        state[_DISTANCE], state[_OBJECTIVE] = distance, objective
         steps, state[_STEPS] = steps + 1, state[_STEPS] + 1
-        is_lost = not proof[1, 0] < np.inf or (has_risen and steps == 1)
+        # A rise under a new model cannot be blamed on the model's age.
+        is_lost = not objective < np.inf or (has_risen and steps == 1)
         if distance <= 1 and not is_lost:
             solved += 1
+            # Is this alpha dearer than the mean so far, counting the price of the model?
             is_stale = state[_STEPS] * solved > price + steps
             state[_SOLVED], state[_STEPS] = at + 1, 0
         else:
             state[_FAILED] = is_lost or state[_STEPS] >= goal.most_steps
+            # At this rate, would the goal take more steps than a new model costs?
             is_stale = has_risen or (steps > 1 and distance * rate ** min(2 + price / 2, 8) > 1)
         if is_stale or state[_FAILED] or not is_whole:
             return

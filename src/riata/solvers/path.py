@@ -83,10 +83,12 @@ def general_solver(problem: Problem, limits: Limits) -> General:
 
 def _fastest_solver(problem: Problem, limits: Limits) -> BatchSolver:
     objective, penalty = problem.objective, problem.penalty
+    if not len(penalty.usable):
+        return general_solver(problem, limits)
     if not (objective.is_quadratic or isinstance(penalty, GroupPenalty)):
         assert isinstance(objective, RowsObjective)
         return Continuation(objective, problem.null_intercepts, penalty, limits)
-    if not (objective.is_quadratic and len(penalty.usable)):
+    if not objective.is_quadratic:
         return general_solver(problem, limits)
     is_tiny = isinstance(objective, GramObjective) and objective.p <= 96 and objective.outputs == 1
     if penalty.l1_ratio == 0 and not (is_tiny or penalty.is_bounded or len(penalty.free)):
@@ -113,13 +115,17 @@ def _new_screen(problem: Problem) -> Screen:
 def trace_with(
     problem: Problem, alphas: Floats, limits: Limits, solver: BatchSolver
 ) -> Iterator[Solution]:
+    """Starts with this solver, and hands over to the general one if it declines or falls short."""
     screen: Screen | None = None
     previous: Batch | None = None
-    attempts = 0
+    attempts = accepted = 0
     while len(alphas):
         checkpoint()
         if solver.screens:
-            screen = screen or _new_screen(problem)
+            if screen is None:
+                screen = _new_screen(problem)
+                if previous is not None:  # from a solver that needed no screen
+                    screen.learn(previous, problem.penalty.scores(previous.pull), accepted)
             if isinstance(solver, General):
                 previous = _approach(problem, alphas[0], solver, screen, previous)
             batch_alphas, blocks = _plan(problem, screen, alphas, solver)
@@ -127,9 +133,6 @@ def trace_with(
             batch_alphas, blocks = alphas[: solver.most_alphas], problem.penalty.usable
         if not solver.can_solve(blocks, batch_alphas):
             solver = general_solver(problem, limits)
-            if screen is None and previous is not None:
-                screen = _new_screen(problem)
-                screen.learn(previous, problem.penalty.scores(previous.pull), len(previous.alphas))
             continue
         previous = batch = solver.solve(blocks, batch_alphas, previous)
         attempts += 1

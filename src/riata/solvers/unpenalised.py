@@ -157,10 +157,10 @@ def _polish(
     )
     coefs, intercepts = current.coefs.copy(), current.intercepts.copy()
     place = local.output[free], slots.searchsorted(local.slot[free])
+    has_intercept, null_loss = local.objective.has_intercept, local.objective.null_loss
     assert current.point.eta is not None
     for lane, eta in enumerate(current.point.eta):
-        empty = local.objective.has_intercept, local.objective.null_loss
-        objective = RowsObjective(view, family, eta, *empty)
+        objective = RowsObjective(view, family, eta, has_intercept, null_loss)
         turned = objective.restrict(every)
         start = Iterate.at(turned, 0 * ones[None], np.zeros((1, family.outputs)))
         step = _newton(objective, turned, terms, every, start, allow_separation)

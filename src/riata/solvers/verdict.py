@@ -7,7 +7,7 @@ from riata.solvers.batch import Batch
 from riata.solvers.certificate import certify
 from riata.solvers.problem import Problem
 
-_SUSPECT = 1e-11
+_SUSPECT = 1e-11  # Rounding above this share of the response is checked for what it might hide.
 
 
 def check_batch(
