@@ -24,7 +24,8 @@ from riata.solvers.rows_objective import RowsObjective, RowsRestriction
 from riata.solvers.unpenalised import Iterate, settle
 
 # Beyond these the columns leave the cache, and it pays for alphas to share each pass over them.
-_MOST_ENTRIES, _MOST_VARIABLES = 250_000, 250
+_MOST_ENTRIES, _MOST_VARIABLES = 300_000, 250
+_ROW_COST = 12  # The loss on a row costs as much as this many columns.
 _UNSCREENED = 64  # So few columns are all kept in the working set.
 _BATCH_ENTRIES = 40_000  # A batch's predictors should stay in cache too.
 _PAST = 3  # The solutions from which the next is forecast.
@@ -92,7 +93,7 @@ class Continuation:
         )
 
     def _is_small(self, blocks: Ints) -> bool:
-        return len(blocks) <= min(_MOST_VARIABLES, _MOST_ENTRIES // self.n)
+        return len(blocks) <= min(_MOST_VARIABLES, _MOST_ENTRIES // self.n - _ROW_COST)
 
     def can_solve(self, blocks: Ints, alphas: Floats) -> bool:
         is_in_place = self.objective.view.design.leaves_in_place(len(blocks), self.n)
