@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from conftest import simulate
 from numpy.testing import assert_allclose, assert_array_equal
 from optimality import Objective, assert_optimal
@@ -212,11 +213,12 @@ def test_a_response_that_does_not_suit_the_family(family, y, message):
         riata.fit(np.eye(4), y, 0.1, family=family)
 
 
-@pytest.mark.parametrize("family", ["binomial", "poisson"])
-def test_tall_data_go_band_by_band(family):
+@pytest.mark.parametrize(("family", "store"), [("binomial", np.array), ("poisson", sp.csc_array)])
+def test_tall_data_go_band_by_band(family, store):
     rng = np.random.default_rng(0)
-    X, weights, offset = rng.normal(size=(20_001, 9)), rng.random(20_001), rng.random(20_001)
+    X, weights, offset = rng.random((20_001, 9)), rng.random(20_001), rng.random(20_001)
+    X *= X > 0.6
     y = rng.poisson(np.exp(X[:, :3].sum(axis=1) / 2 - offset))
     y = y if family == "poisson" else (y > 0) * 1.0
     options = {"family": family, "sample_weight": weights, "offset": offset}
-    assert_optimal(riata.fit_path(X, y, 21, **options), X, y, **options)
+    assert_optimal(riata.fit_path(store(X), y, 21, **options), X, y, **options)

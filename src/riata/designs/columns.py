@@ -66,11 +66,11 @@ def sparse_products(
     products = np.empty((len(vectors), matrix.shape[0]))
     for first in range(0, len(vectors), LANES):
         part = slice(first, first + LANES)
-        _gather(*_arrays(matrix), to_lanes(vectors[part]), centre, totals[part], products[part])
+        _gather(*csr_arrays(matrix), to_lanes(vectors[part]), centre, totals[part], products[part])
     return products
 
 
-def _arrays(matrix: sp.csr_array) -> tuple[Floats, Ints, Ints]:
+def csr_arrays(matrix: sp.csr_array) -> tuple[Floats, Ints, Ints]:
     indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
     return matrix.data, indices, matrix.indptr.astype(np.uintp)
 
@@ -119,7 +119,7 @@ class SparseColumns(NamedTuple):
         for first in range(0, len(coefs), LANES):
             part = slice(first, first + LANES)
             sums = lane_zeros(self.values.shape[1])
-            _spread(*_arrays(self.values), coefs[part], shifts[part], sums, combined[part])
+            _spread(*csr_arrays(self.values), coefs[part], shifts[part], sums, combined[part])
         return combined
 
     def correlate(self, vectors: Floats) -> Floats:
@@ -128,7 +128,7 @@ class SparseColumns(NamedTuple):
     def gram(self, weights: Floats, dtype: DTypeLike = float) -> Floats:
         means = self.values @ weights - self.centre * weights.sum() / 2
         half = np.outer(-means, self.centre)
-        _add_half_gram(*_arrays(self.values.tocsc()), np.array(weights), half)
+        _add_half_gram(*csr_arrays(self.values.tocsc()), np.array(weights), half)
         return (half + half.T).astype(dtype, copy=False)
 
     def uncentred_gram(self, weights: Floats) -> sp.csr_array:

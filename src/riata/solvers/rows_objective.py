@@ -1,5 +1,7 @@
 """Any family's loss as a function of the coefficients, from the rows of X."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -9,7 +11,8 @@ from riata.families.base import Curvature, Evaluation, Family
 from riata.penalties.groups import GroupPenalty
 from riata.penalties.penalty import Penalty
 from riata.runtime.arrays import Floats, Ints
-from riata.solvers.bands import bands_pay, evaluate_in_bands
+from riata.runtime.lanes import LANES
+from riata.solvers.bands import Bands
 from riata.solvers.hessians import FactoredHessian, Profile
 from riata.solvers.objectives import Objective, Point, Restriction
 
@@ -59,16 +62,15 @@ class RowsRestriction(Restriction):
         self.column, self.columns = column, objective.view.take(column)
         self.position = self.output * len(column) + self.slot
 
+    @cached_property
+    def bands(self) -> Bands | None:
+        family, columns = self.objective.family, self.columns
+        return Bands(family, columns, self.objective.offset) if Bands.pay(family, columns) else None
+
     def evaluate(self, coefs: Floats, intercepts: Floats) -> Point:
-        objective, count, columns = self.objective, len(coefs), self.columns
-        if (
-            isinstance(columns, DenseColumns)
-            and count > 1
-            and bands_pay(objective.family, columns.values)
-        ):
-            point = evaluate_in_bands(
-                objective.family, columns.values, coefs, intercepts, objective.offset
-            )
+        objective, count = self.objective, len(coefs)
+        if 1 < count <= LANES and self.bands is not None:
+            point = self.bands.evaluate(coefs, intercepts)
             return point._replace(intercept_pull=point.intercept_pull * objective.has_intercept)
         if objective.outputs > 1:
             grid = np.zeros((count, objective.outputs * len(self.column)))
@@ -172,13 +174,15 @@ class RowsRestriction(Restriction):
         return FactoredHessian.of_columns(*parts)
 
     def _gram_is_cheaper(self, size: int, is_coupled: bool) -> bool:
-        """Nanoseconds for the sweeps of a typical batch, and for forming the matrix."""
+        """Rough costs of the sweeps of a typical batch, and for forming the matrix."""
         n, sweeps = len(self.objective.view.rows), 60
         if self.objective.view.design.leaves_in_place(len(self.column), n) and not is_coupled:
             return True
         each = self.columns.values.size / len(self.column) if self.objective.is_sparse else n
         entries = each * len(self.slot)
-        by_rows = sweeps * entries * (4 if is_coupled else 1)
+        by_rows = (
+            sweeps * entries * (4 if is_coupled else 1) * (3 if self.objective.is_sparse else 1)
+        )
         if self.objective.is_sparse:
             forming = 5 * entries**2 / n + is_coupled * size * n * (10 + size / 70)
         else:
