@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 
-from riata.designs.columns import DenseColumns, self_products
+from riata.designs.columns import self_products
 from riata.designs.standardized import Standardized
 from riata.families.base import Curvature, Evaluation, Family
 from riata.penalties.groups import GroupPenalty
