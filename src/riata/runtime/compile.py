@@ -1,5 +1,6 @@
 """The decorator that turns a function into a cached, serial kernel that releases the GIL."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -64,19 +65,29 @@ def inlined(function: Function) -> Function:
     return step(function, _nrt=False, forceinline=True)
 
 
-class _CompileNotice(event.Listener):
-    """Says once why a first call is slow."""
+class _WhileCompiling(event.Listener):
+    """Says once why a first call is slow. Also holds off the garbage collector, which would spend a
+    tenth of that time walking the compiler's objects. Numba compiles under one lock.
+    """
 
-    given = False
+    has_told = False
+    outermost: Any = None  # the kernel for which the collector is held
 
     def on_start(self, started: event.Event) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("riata."):
-            self.given = True
+        if not started.data["dispatcher"].py_func.__module__.startswith("riata."):
+            return
+        if not self.has_told:
+            self.has_told = True
             notice = "riata: compiling for this machine, which takes a few seconds and is cached."
             print(notice, file=sys.stderr)
+        if gc.isenabled():
+            self.outermost = started.data["dispatcher"]
+            gc.disable()
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        if ended.data["dispatcher"] is self.outermost:
+            self.outermost = None
+            gc.enable()
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _WhileCompiling())
