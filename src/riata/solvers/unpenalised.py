@@ -81,7 +81,13 @@ def settle(
             return current
         assert isinstance(local, RowsRestriction)
         return _settle_intercepts(local, terms, current)
-    current = _newton(objective, local, terms, free, current, allow_separation)
+    try:
+        current = _newton(objective, local, terms, free, current, allow_separation)
+    except SeparationError:
+        if not isinstance(local, RowsRestriction) or terms.is_bounded:
+            raise
+        # Steps that rounding has spoilt look the same, but not in an orthonormal basis.
+        return _polish(local, free, current, allow_separation)
     unit = objective.magnitude if objective.is_quadratic else 1.0
     is_cancelling = (np.abs(current.coefs[:, free]) * terms.norm[free]).max() > _LARGE * unit
     if is_cancelling and isinstance(local, RowsRestriction) and not terms.is_bounded:
