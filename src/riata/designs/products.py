@@ -134,7 +134,7 @@ def down_columns(
     packs, strip = _buffers(len(vectors), rows[1] - rows[0])
     for top in range(rows[0], rows[1], _PANEL):
         panel = top, min(top + _PANEL, rows[1])
-        _pack(vectors, panel, packs, np.intp(WIDE // 2))
+        _pack(vectors, panel, packs, WIDE // 2)
         for left in range(columns[0], columns[1], _STRIP):
             right = min(left + _STRIP, columns[1])
             for index in range(len(packs)):
@@ -158,7 +158,7 @@ def _add_gram(vectors: Floats, weights: Floats, rows: Range, gram: Floats) -> No
     count, (packs, strip) = len(vectors), _buffers(len(vectors), rows[1] - rows[0])
     for top in range(rows[0], rows[1], _PANEL):
         panel = top, min(top + _PANEL, rows[1])
-        _pack(vectors, panel, packs, np.intp(WIDE))
+        _pack(vectors, panel, packs, packs.shape[2])
         for index in range(len(packs)):
             for i in range(np.uintp(panel[1] - top)):
                 weight = weights[np.uintp(top) + i]
