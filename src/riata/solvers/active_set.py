@@ -31,6 +31,7 @@ from riata.runtime.vectors import dot
 # pivot to it makes the next step run along the null direction until some variable leaves.
 _PIVOT_FLOOR = 1e-14
 _NEARLY_DEPENDENT = 1e-11
+_DAMPING = 1e-11  # of the stiffest column's curvature, as a last resort
 _WORK_PER_CALL = 3e8  # Bounds the wait for Ctrl-C.
 _ALPHA, _ROUNDS = 2, 3  # In a factor's counts: the alpha being solved, and the rounds spent on it.
 
@@ -78,6 +79,30 @@ class ActiveSet:
         Only the leading block of `hessian` is used. A slope below `noise` times a column's norm is
         taken for rounding error.
         """
+        start, rest = self.coefs.copy(), (terms, alphas, noise, tol, max_iter)
+        solutions = self._run(hessian, linear, *rest)
+        if np.isfinite(solutions).all():
+            return solutions
+        # Rounding left the Hessian indefinite, and the steps ran away. Hold them to the start.
+        block, squares = hessian[: len(start), : len(start)], terms.norm**2
+        damping = _DAMPING * squares * (block.diagonal() / (squares + (squares == 0))).max()
+        self.coefs, self.factor = start, Factor.empty(len(self.factor.member))
+        hessian, linear = block + np.diag(damping), linear + damping * start
+        lost = ~np.isfinite(solutions).all(axis=1)
+        solutions[lost] = self._run(hessian, linear, *rest)[lost]
+        self.factor = Factor.empty(len(self.factor.member))  # It was of the damped Hessian.
+        return solutions
+
+    def _run(
+        self,
+        hessian: Floats,
+        linear: Floats,
+        terms: Terms,
+        alphas: Floats,
+        noise: float,
+        tol: float,
+        max_iter: int,
+    ) -> Floats:
         solutions = np.empty((len(alphas), len(self.coefs)))
         self.factor.counts[_ALPHA:] = 0
         resumed = False
