@@ -17,6 +17,7 @@ from riata.selection.rules import Curve
 from riata.selection.size import solve_for_size
 from riata.solvers.batch import Limits
 from riata.solvers.grid import automatic_grid, top_alpha
+from riata.solvers.orthogonal import refined
 from riata.solvers.path import solve_path, trace
 from riata.solvers.problem import Problem, set_up
 from riata.solvers.solution import Solution
@@ -159,6 +160,7 @@ class CrossValidator:
     ) -> Validated:
         """The path on all rows and in each fold, as far as all of them get."""
         solution = solve_path(problem, alphas, self.limits, self.progress)
+        solution = refined(problem, solution, self.limits)
         if not (count := len(solution.alphas)):
             if earlier is None:
                 raise ValueError("even the largest alpha selects more than max_features")

@@ -34,7 +34,7 @@ class Bands:
             self.add, self.arrays = _add_sparse_bands, csr_arrays(columns.values.T.tocsr())
             self.centre = columns.centre
         else:
-            self.add, self.arrays = _add_dense_bands, (read_only(columns.values),)
+            self.add, self.arrays = _add_dense_bands, (read_only(columns.values), np.zeros(self.n))
             self.centre = np.zeros(self.size)
 
     @staticmethod
@@ -105,6 +105,7 @@ def _add_loss(
 def _add_dense_bands(
     data: Any,
     values: Floats,
+    no_centre: Floats,
     coefs: Floats,
     intercepts: Floats,
     offset: Floats,
@@ -113,7 +114,7 @@ def _add_dense_bands(
     residual: Floats,
     sums: Floats,
 ) -> None:
-    every, nothing, no_centre = (0, len(values)), np.empty(0), np.zeros(rows[1])
+    every, nothing = (0, len(values)), np.empty(0)
     for top in range(rows[0], rows[1], _BAND):
         bottom = min(top + _BAND, rows[1])
         for a in range(len(coefs)):

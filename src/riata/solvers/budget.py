@@ -7,7 +7,7 @@ import numpy as np
 
 from riata.designs.operator import OperatorDesign
 from riata.penalties.penalty import Terms
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import EPSILON, Floats, Ints
 from riata.solvers.batch import Batch, Limits
 from riata.solvers.grid import top_alpha
 from riata.solvers.lars import between, first_crossing, trace_knots, why_not_linear
@@ -57,6 +57,8 @@ def _solve(problem: Problem, budget: float, limits: Limits) -> Solution:
     if len(ends.alphas) == 1 and norms(ends)[0] < budget:
         ends = first_crossing([ends, *_unconstrained(problem, limits)], norms, budget)
     while len(ends.alphas) > 1:
+        if ends.alphas[0] < EPSILON * alphas[0]:
+            return ends.part(0, 1)  # The path ends here. The fit at 0 is only an equal of it.
         blend = _blend(problem, ends, budget, limits)
         (high, low), estimate = ends.alphas, blend.alphas[0]
         # Where the path is curved, a chord's error is the square of its length.
