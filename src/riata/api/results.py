@@ -216,7 +216,7 @@ class Path:
                 raise IndexError("a slice of a path must keep at least one alpha, and their order")
             parts = [self.solution.part(at, at + 1) for at in kept]
             return replace(self, solution=Solution.joined(parts))
-        if not isinstance(position, SupportsIndex):
+        if not hasattr(position, "__index__"):
             raise TypeError(f"a path is indexed by position, as in path[0], not by {position!r}")
         if not -len(self) <= position < len(self):
             raise IndexError(f"the path has {count(len(self), 'model')}, and none at {position}")

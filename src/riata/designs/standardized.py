@@ -57,7 +57,8 @@ class Standardized(NamedTuple):
         """Products that are proven smaller than their `floor` may be rough."""
         centre, factor, norm = self.scaling
         vectors = on_all_rows(vectors, self.rows, self.design.shape[0])
-        if self.design.centres_slowly and (np.abs(centre) * factor <= _NEAR_ZERO * norm).all():
+        is_dear = self.design.centres_slowly and len(vectors) > 1
+        if is_dear and (np.abs(centre) * factor <= _NEAR_ZERO * norm).all():
             products = self.design.correlate(vectors, np.zeros_like(centre))
             _centre_and_scale(products, vectors.sum(axis=1), centre, factor)
             return products
