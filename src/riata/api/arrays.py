@@ -94,9 +94,8 @@ def read_labels(name: str, labels: Any, count: int, unit: str) -> Ints:
     if values.shape != (count,):
         raise ValueError(f"{name} must have one label a {unit}, {count} in all, not {values.shape}")
     require(name, are_present(values), "is missing", unit)
-    return np.unique(values.astype(str) if values.dtype == object else values, return_inverse=True)[
-        1
-    ]
+    comparable = values.astype(str) if values.dtype == object else values
+    return np.unique(comparable, return_inverse=True)[1]
 
 
 def require_squarable(name: str, values: np.ndarray) -> None:

@@ -10,7 +10,7 @@ from riata.designs.columns import Columns
 from riata.designs.memory import working_set_bytes
 from riata.designs.scatter import Scatter
 from riata.runtime.arrays import Floats, Ints
-from riata.runtime.threads import checkpoint, parallel_ranges
+from riata.runtime.threads import checkpoint, parallel_sum
 
 BLOCK_ENTRIES = 1 << 20  # Blocks of this many numbers stay in cache.
 
@@ -123,9 +123,7 @@ class Design(ABC):
                     self.add_products(part, roots, response, origin, total)
             return sums
 
-        sums, *others = parallel_ranges(sum_over, n, n * width * width / 2)
-        for other in others:
-            sums += other
+        sums = parallel_sum(sum_over, n, n * width * width / 2)
         return Scatter.from_sums(sums, origins)
 
     def scatter_rows(self, width: int) -> int:

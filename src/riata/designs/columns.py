@@ -11,7 +11,7 @@ from riata.runtime.arrays import Floats, Ints
 from riata.runtime.compile import kernel, tight_kernel
 from riata.runtime.lanes import LANES, lane, lane_zeros, load, to_lanes
 from riata.runtime.sparse_lanes import sparse_add, sparse_dot
-from riata.runtime.threads import checkpoint, parallel_ranges
+from riata.runtime.threads import checkpoint, parallel_ranges, parallel_sum
 
 _SMALL = 100_000  # BLAS copies an array of up to this many entries without leaving the cache.
 _MANY_COLUMNS = 48
@@ -51,10 +51,7 @@ def self_products(vectors: Floats, roots: Floats | None = None, dtype: DTypeLike
             total += product(first, min(first + length, stop))
         return total
 
-    total, *others = parallel_ranges(over, vectors.shape[1], vectors.size * len(vectors) / 32)
-    for other in others:
-        total += other
-    return total
+    return parallel_sum(over, vectors.shape[1], vectors.size * len(vectors) / 32)
 
 
 def sparse_products(

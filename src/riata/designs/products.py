@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from riata.runtime.arrays import Floats
+from riata.runtime.arrays import Floats, read_only
 from riata.runtime.compile import kernel, step, tight_kernel, tight_step
-from riata.runtime.threads import checkpoint, parallel_ranges
+from riata.runtime.threads import checkpoint, parallel_ranges, parallel_sum
 from riata.runtime.tiles import PADDING, WIDE, add_narrow_tiles, add_wide_tiles, aligned
 
 _PANEL = 1024  # So many running sums, or packed entries, stay in cache.
@@ -51,7 +51,7 @@ def column_products(
         parallel_ranges(over_columns, p, 0 if n > 4 * p else work)
         return sums
 
-    sums = summed(over_rows, n, work if n > 4 * p else 0)
+    sums = parallel_sum(over_rows, n, work if n > 4 * p else 0)
     if len(squares):
         squares += sums[-1]
     return sums[:count]
@@ -68,21 +68,7 @@ def weighted_gram(vectors: Floats, weights: Floats) -> Floats:
             _add_gram(vectors, weights, rows, gram)
         return gram
 
-    return summed(over_rows, n, n * count * count / 8)
-
-
-def read_only(array: np.ndarray) -> np.ndarray:
-    """Numba would compile once for read-only arrays, and again for the others."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
-def summed(part: Callable[[int, int], Floats], n: int, work: float) -> Floats:
-    total, *others = parallel_ranges(part, n, work)
-    for other in others:
-        total += other
-    return total
+    return parallel_sum(over_rows, n, n * count * count / 8)
 
 
 def _calls(rows: Range, columns: Range, cost: int) -> Iterator[tuple[Range, Range]]:

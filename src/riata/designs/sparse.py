@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from riata.designs.base import Design, Moments
 from riata.designs.columns import SparseColumns
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Floats, Ints, read_only
 from riata.runtime.compile import kernel, tight_kernel
 from riata.runtime.lanes import LANES, lane, load, to_lanes, zero_like
 from riata.runtime.sparse_lanes import sparse_dot
@@ -83,9 +83,7 @@ class SparseDesign(Design):
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
+    return read_only(np.ascontiguousarray(array))
 
 
 @tight_kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from riata.designs.base import Design
 from riata.designs.columns import Columns
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Bools, Floats, Ints
 from riata.runtime.compile import tight_kernel
 
 _NEAR_ZERO = 4  # A centre of so many spreads costs two bits if it is taken off afterwards.
@@ -45,6 +45,10 @@ class Scaling(NamedTuple):
         centre = mean if centred else np.zeros(len(mean))
         return cls(centre, factor, np.sqrt(np.abs(squares)) * factor)
 
+    def has_small_centre(self) -> Bools:
+        """Whether a column's centre may be taken off after a product, and not entry by entry."""
+        return np.abs(self.centre) * self.factor <= _NEAR_ZERO * self.norm
+
 
 class Standardized(NamedTuple):
     """A view that copies nothing, which is also how a fold sees X."""
@@ -55,10 +59,10 @@ class Standardized(NamedTuple):
 
     def correlate(self, vectors: Floats, floor: Floats | None = None) -> Floats:
         """Products that are proven smaller than their `floor` may be rough."""
-        centre, factor, norm = self.scaling
+        centre, factor, _ = self.scaling
         vectors = on_all_rows(vectors, self.rows, self.design.shape[0])
         is_dear = self.design.centres_slowly and len(vectors) > 1
-        if is_dear and (np.abs(centre) * factor <= _NEAR_ZERO * norm).all():
+        if is_dear and self.scaling.has_small_centre().all():
             products = self.design.correlate(vectors, np.zeros_like(centre))
             _centre_and_scale(products, vectors.sum(axis=1), centre, factor)
             return products

@@ -12,7 +12,7 @@ from riata.designs.base import Design, Moments
 from riata.designs.columns import Columns, DenseColumns, SparseColumns
 from riata.designs.scatter import Scatter
 from riata.designs.table_scatter import TableScatter
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Floats, Ints, read_only
 from riata.runtime.compile import kernel
 from riata.runtime.lanes import LANES, lane, lane_zeros, load, store, to_lanes, zero_like
 from riata.runtime.threads import checkpoint, parallel_ranges
@@ -183,9 +183,7 @@ def is_mostly_zero(n: int, p: int, stored: int) -> bool:
 
 def by_rows(numbers: np.ndarray) -> Floats:
     """The one form of array for which the kernels are compiled."""
-    view = np.ascontiguousarray(numbers, float).view()
-    view.flags.writeable = False
-    return view
+    return read_only(np.ascontiguousarray(numbers, float))
 
 
 def known_means(numbers: Floats, weights: Floats) -> Floats:

@@ -27,9 +27,8 @@ PRIORS = "laplace", "horseshoe", "spike_slab"
 _LAPLACE, _HORSESHOE, _SPIKE_SLAB = range(3)
 _SIGMA, _TAU, _STRIDE = range(3)
 _LEAST_ATTENTION = 0.05
-_PROMISING = (
-    1.8  # A column with this much evidence, on average, enters now and then. Noise has 0.5.
-)
+# A column with this much evidence, on average, enters now and then. Noise has 0.5.
+_PROMISING = 1.8
 _RESCALINGS = 5
 _MORE_ROUNDS = 2  # Of parts 2 and 4, on tall data, where they cost little beside part 1.
 

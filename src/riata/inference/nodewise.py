@@ -15,9 +15,8 @@ from riata.runtime.vectors import dot, subtract
 _TOLERANCE = 0.01  # A correlation may pass the bound by this share of it.
 _MOST_ROUNDS, _MOST_SWEEPS = 60, 24
 _STRIDE = 1.3  # Over-relaxation.
-_PROGRESS = (
-    0.3  # Once moves have shrunk by this, a look for new neighbours gains more than a sweep.
-)
+# Once moves have shrunk by this, a look for new neighbours gains more than a sweep.
+_PROGRESS = 0.3
 VANISHED = 1e-6  # A residual this short belongs to a column that the others reproduce.
 
 

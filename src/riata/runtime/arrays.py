@@ -1,4 +1,4 @@
-"""Names for the array types that the package passes around."""
+"""The arrays that the package passes around."""
 
 from typing import Any
 
@@ -10,3 +10,10 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(float).eps)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Numba would compile once for read-only arrays, and again for the others."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

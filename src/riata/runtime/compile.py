@@ -35,15 +35,14 @@ if hasattr(os, "register_at_fork"):
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls."""
     compiled = numba.njit(function, **OPTIONS, **options)
-    with suppress(
-        RuntimeError
-    ):  # No cache folder is writable, so each process compiles for itself.
+    # Where no cache folder is writable, each process compiles for itself.
+    with suppress(RuntimeError):
         compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
 
 def step(function: Function, **options: Any) -> Function:
-    """Compile a function that only kernels call, from its own file or a shared one."""
+    """Compile a function that only kernels call."""
     return cast(Function, numba.njit(function, no_cpython_wrapper=True, **OPTIONS, **options))
 
 

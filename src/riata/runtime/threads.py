@@ -15,6 +15,8 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from riata.runtime.arrays import Floats
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -148,3 +150,11 @@ def parallel_ranges(function: Callable[[int, int], Result], size: int, work: flo
         return [function(0, size)]
     edges = [size * part // parts for part in range(parts + 1)]
     return parallel_map(lambda ends: function(*ends), list(pairwise(edges)))
+
+
+def parallel_sum(function: Callable[[int, int], Floats], size: int, work: float) -> Floats:
+    """The total of `parallel_ranges`, added into its first part."""
+    total, *others = parallel_ranges(function, size, work)
+    for other in others:
+        total += other
+    return total

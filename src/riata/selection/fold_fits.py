@@ -14,7 +14,7 @@ from riata.selection.folds import Fold, is_partition
 from riata.selection.relaxed import refit_path
 from riata.selection.rules import Curve
 from riata.selection.spread import map_fits
-from riata.solvers.problem import Problem, from_scatter, gram_pays, set_up
+from riata.solvers.problem import Problem, from_scatter, scatter_pays, set_up
 from riata.solvers.solution import Solution
 from riata.solvers.task import Task
 
@@ -60,9 +60,8 @@ class FoldFitter:
         self.alphas, self.max_features = alphas, max_features
         self.scatters: Callable[[int | None], tuple[Scatter, Scatter]] | None = None
         entries = len(folds) * task.design.shape[1] ** 2
-        has_scatter = task.design.has_cheap_scatter or not task.design.is_sparse
-        shares_gram = has_scatter and entries <= _MOST_SCATTER_ENTRIES
-        if shares_gram and gram_pays(task, alphas, max_features) and is_partition(folds, task):
+        shares_gram = entries <= _MOST_SCATTER_ENTRIES and scatter_pays(task, alphas, max_features)
+        if shares_gram and is_partition(folds, task):
             tests = [fold.test for fold in folds]
             self.scatters = task.design.fold_scatters(tests, task.weights, task.response())
 

@@ -16,7 +16,7 @@ from riata.selection.spread import map_fits
 from riata.solvers.batch import Limits
 from riata.solvers.grid import top_alpha
 from riata.solvers.path import solve_path
-from riata.solvers.problem import Problem, from_scatter, gram_pays, set_up
+from riata.solvers.problem import Problem, from_scatter, scatter_pays, set_up
 from riata.solvers.task import Task
 
 _GRID = np.logspace(0, -4, 161)  # as shares of the top alpha
@@ -151,10 +151,9 @@ def count_selections(
 def _pairs_in_one_pass(task: Task, halves: Halves, size: int) -> int:
     """For tall least squares, as many as leave each cell a few rows a column. Otherwise 0."""
     design, weights, (n, p) = task.design, task.family.weights, task.design.shape
-    has_scatter = design.has_cheap_scatter or not design.is_sparse
     has_copies = not np.array_equal(halves.weights, weights)
     learns = design.trained_on(weights) is not design
-    if has_copies or learns or not (has_scatter and gram_pays(task, len(_GRID), size)):
+    if has_copies or learns or not scatter_pays(task, len(_GRID), size):
         return 0
     return int(np.clip(np.log2(n / (4 * p)), 0, _MOST_PAIRS_A_PASS))
 

@@ -10,13 +10,13 @@ import numpy as np
 from numba.extending import overload
 
 from riata.designs.columns import Columns, DenseColumns, SparseColumns, csr_arrays
-from riata.designs.products import along_rows, down_columns, read_only, summed
+from riata.designs.products import along_rows, down_columns
 from riata.families.base import Family, evaluate_one
-from riata.runtime.arrays import Floats, Ints
+from riata.runtime.arrays import Floats, Ints, read_only
 from riata.runtime.compile import OPTIONS, kernel, step
 from riata.runtime.lanes import LANES, load, store
 from riata.runtime.sparse_lanes import sparse_add, sparse_dot
-from riata.runtime.threads import checkpoint
+from riata.runtime.threads import checkpoint, parallel_sum
 from riata.solvers.objectives import Point
 
 _BAND = 512
@@ -59,7 +59,7 @@ class Bands:
                 self.add(self.data, *self.arrays, *model, rows, eta, residual, sums)
             return sums
 
-        sums = summed(over_rows, n, count * (self.arrays[0].size + 40 * n))
+        sums = parallel_sum(over_rows, n, count * (self.arrays[0].size + 40 * n))
         loss, pearson, total = sums[:, size:].T.copy()
         pull = sums[:, :size] - total[:, None] * self.centre
         return Point(loss, pearson, pull, total[:, None], eta[:count, None], residual[:, None])

@@ -34,7 +34,7 @@ class WorkingSet(NamedTuple):
     free: Ints
 
     def at(self, coefs: Floats, intercepts: Floats) -> Iterate:
-        return Iterate(coefs, intercepts, self.local.evaluate(coefs, intercepts))
+        return Iterate.at(self.local, coefs, intercepts)
 
     def objective(self, alpha: float, current: Iterate) -> float:
         return float(current.point.loss[0] + alpha * self.terms.value(current.coefs)[0])
@@ -199,8 +199,6 @@ class Iterative(ABC):
 
     def _settle(self, work: WorkingSet, current: Iterate) -> Iterate:
         """The gap is a bound only once the unpenalised variables are at their best."""
-        if not (len(work.free) or self.objective.has_intercept):
-            return current
         allowed = self.limits.allow_separation
         return settle(self.objective, work.local, work.terms, work.free, current, allowed)
 

@@ -83,17 +83,16 @@ def general_solver(problem: Problem, limits: Limits) -> General:
 
 def _fastest_solver(problem: Problem, limits: Limits) -> BatchSolver:
     objective, penalty = problem.objective, problem.penalty
-    if not len(penalty.usable):
+    has_groups = isinstance(penalty, GroupPenalty)
+    if not len(penalty.usable) or (has_groups and not objective.is_quadratic):
         return general_solver(problem, limits)
-    if not (objective.is_quadratic or isinstance(penalty, GroupPenalty)):
+    if not objective.is_quadratic:
         assert isinstance(objective, RowsObjective)
         return Continuation(objective, problem.null_intercepts, penalty, limits)
-    if not objective.is_quadratic:
-        return general_solver(problem, limits)
     is_tiny = isinstance(objective, GramObjective) and objective.p <= 96 and objective.outputs == 1
     if penalty.l1_ratio == 0 and not (is_tiny or penalty.is_bounded or len(penalty.free)):
         return Ridge(objective, problem.null_pull, penalty, limits)
-    if objective.outputs == 1 and not (objective.is_sparse or isinstance(penalty, GroupPenalty)):
+    if objective.outputs == 1 and not (objective.is_sparse or has_groups):
         if isinstance(objective, GramObjective):
             return WholeGram(objective, penalty, limits)
         if isinstance(objective, RowsObjective) and penalty.l1_ratio > 0:

@@ -41,16 +41,22 @@ class Problem(NamedTuple):
 def set_up(task: Task, alphas: Floats | int, max_features: int | None = None) -> Problem:
     """The problem in the form that suits these alphas, or an automatic grid of so many."""
     design = task.design
-    if (design.has_cheap_scatter or not design.is_sparse) and gram_pays(task, alphas, max_features):
+    if scatter_pays(task, alphas, max_features):
         scatter = design.scatter([task.weighted_rows()], task.weights, task.response())
         return from_scatter(task, scatter)
     problem = from_rows(task)
-    if design.is_sparse and gram_pays(task, alphas, max_features):
+    if design.is_sparse and _gram_pays(task, alphas, max_features):
         return _with_sparse_gram(problem)
     return problem
 
 
-def gram_pays(task: Task, alphas: Floats | int, max_features: int | None) -> bool:
+def scatter_pays(task: Task, alphas: Floats | int, max_features: int | None) -> bool:
+    """Whether to form the Gram matrix, and to take it from the design's `scatter`."""
+    has_scatter = task.design.has_cheap_scatter or not task.design.is_sparse
+    return has_scatter and _gram_pays(task, alphas, max_features)
+
+
+def _gram_pays(task: Task, alphas: Floats | int, max_features: int | None) -> bool:
     """Whether forming the whole Gram matrix costs less than the passes that it would save."""
     n, p = task.design.shape
     count = alphas if isinstance(alphas, int) else len(alphas)

@@ -16,7 +16,6 @@ from riata.solvers.objectives import Point, Restriction
 from riata.solvers.rows_objective import RowsRestriction
 
 _MOST_STEPS = 100
-_MOST_SHIFT = 4  # standard deviations
 
 
 def where_the_rows_are(local: Restriction) -> Restriction:
@@ -110,9 +109,8 @@ def _sums(
 
 def _combined(view: Standardized, columns: Ints, coefs: Floats) -> Floats:
     """A pass over all columns is quicker than gathering some, but a large mean would cancel."""
-    centre, factor, norm = view.scaling
-    if (np.abs(centre * factor) > _MOST_SHIFT * norm)[columns].any():
+    if not view.scaling.has_small_centre()[columns].all():
         return view.take(columns).combine(coefs)
-    padded = np.zeros((len(coefs), len(centre)))
+    padded = np.zeros((len(coefs), view.design.shape[1]))
     padded[:, columns] = coefs
     return view.combine(padded)
